@@ -12,7 +12,7 @@ type Store interface {
 	// an idempotency key or a viewer. It takes no context: a write outlives its caller.
 	Write(service string, writes []*Write)
 
-	// Counts returns one count for each key, in order: 0 for an episode that has none.
+	// Counts returns one count for each key, in order, repeats kept: 0 for an episode that has none.
 	Counts(ctx context.Context, service string, keys []Key) ([]int64, error)
 	// Totals returns one sum for each content, in order.
 	Totals(ctx context.Context, service string, contents []string) ([]int64, error)
@@ -22,7 +22,7 @@ type Store interface {
 	// Services lists the services that have counts, in any order.
 	Services(ctx context.Context) ([]string, error)
 
-	// History yields, in any order, what the span's episodes have in the hours [from, to).
+	// History yields, in any order but one call at a time, what the span's episodes have in the hours [from, to).
 	History(ctx context.Context, service string, span Span, from, to Hour, yield func(Key, Hour, Quarters)) error
 	// ContentHistory yields, in any order, what a whole content has in the hours [from, to).
 	ContentHistory(ctx context.Context, service, content string, from, to Hour, yield func(Hour, Quarters)) error
