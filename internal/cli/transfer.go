@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"viewcount/internal/transfer"
+)
+
+// remoteFlags name a running server.
+type remoteFlags struct {
+	URL   string     `default:"http://127.0.0.1:8080" help:"The address of a running server."`
+	Admin adminFlags `embed:""`
+}
+
+func (f *remoteFlags) client() (*transfer.Client, error) {
+	token, err := f.Admin.token()
+	if err != nil {
+		return nil, err
+	}
+	if token == "" {
+		return nil, errors.New("this command needs the server's admin token: set --admin-token, --admin-token-file or VIEWCOUNT_ADMIN_TOKEN")
+	}
+	return transfer.NewClient(f.URL, token)
+}
+
+type importCmd struct {
+	File   string      `arg:"" help:"A CSV file, or - for standard input."`
+	Remote remoteFlags `embed:""`
+
+	DryRun      bool          `help:"Check the file against the server, and write nothing."`
+	TimeZone    string        `placeholder:"ZONE" help:"The zone of dates that name none, such as UTC or Asia/Seoul."`
+	Thousands   bool          `help:"Read counts such as 1,234 and 1.234 as thousands."`
+	VerbatimIDs bool          `name:"verbatim-ids" help:"Take spaces round an id, and doubled backslashes, as part of it."`
+	RetryFor    time.Duration `default:"2m" help:"How long to keep trying while the server or its store is away."`
+}
+
+func (*importCmd) Help() string {
+	return `The columns are service_id, content_id, episode_id, view_count and, optionally, at. The whole file is checked before anything is written. A file counts once, however often it is run, so after an interruption just run it again.
+
+Examples:
+
+	viewcount import counts.csv --dry-run
+	viewcount import daily.csv --time-zone Asia/Seoul
+	viewcount export --history --url http://old:8080 | viewcount import - --url http://new:8080`
+}
+
+func (c *importCmd) Run(ctx context.Context, con *console) (err error) {
+	client, err := c.Remote.client()
+	if err != nil {
+		return err
+	}
+	client.Patience = c.RetryFor
+	dialect := transfer.Dialect{Thousands: c.Thousands, Verbatim: c.VerbatimIDs}
+	if c.TimeZone != "" {
+		if dialect.Zone, err = time.LoadLocation(c.TimeZone); err != nil {
+			return fmt.Errorf("--time-zone takes an IANA name, such as UTC or Asia/Seoul: %w", err)
+		}
+	}
+	file, err := c.open(ctx, con)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+
+	bar := newProgress(con.err)
+	im, err := client.Check(ctx, file, transfer.Options{Dialect: dialect, Progress: bar.show, Fault: func(f *transfer.Fault) {
+		bar.clear()
+		_, _ = fmt.Fprintln(con.err, f)
+	}})
+	bar.clear()
+	if err != nil {
+		return fmt.Errorf("nothing was written: %w", err)
+	}
+	defer func() { err = errors.Join(err, im.Close()) }()
+
+	_, _ = io.WriteString(con.out, describe(im.Summary))
+	result := fmt.Sprintf("Imported %s.", rows(im.Rows-im.Known))
+	switch {
+	case im.Rows > 0 && im.Known == im.Rows:
+		result = "A file with these rows was already imported, so nothing was added."
+	case c.DryRun:
+		result = fmt.Sprintf("Dry run: nothing was written. A real run would import %s.", rows(im.Rows-im.Known))
+	default:
+		err := im.Write(ctx)
+		bar.clear()
+		if err != nil {
+			return fmt.Errorf("the import stopped part way; run it again to add the rest, and no row counts twice: %w", err)
+		}
+	}
+	_, _ = fmt.Fprintln(con.out, result)
+	return nil
+}
+
+func (c *importCmd) open(ctx context.Context, con *console) (io.ReadCloser, error) {
+	if c.File != "-" {
+		return os.Open(c.File)
+	}
+	// A read of standard input cannot be interrupted, but a read of this pipe can.
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(w, con.in)
+		w.CloseWithError(err)
+	}()
+	return r, nil
+}
+
+func describe(s transfer.Summary) string {
+	var b strings.Builder
+	if s.Headerless {
+		b.WriteString("The file has no header, so its columns are read as service_id, content_id, episode_id, view_count, at.\n")
+	}
+	if len(s.Ignored) > 0 {
+		fmt.Fprintf(&b, "Ignoring the columns %q.\n", s.Ignored)
+	}
+	fmt.Fprintf(&b, "Checked %s: %d dated, %d undated.\n", rows(s.Rows), s.Rows-s.Undated, s.Undated)
+	if s.Expired > 0 {
+		fmt.Fprintf(&b, "Older than the server's history, so in the totals alone: %s.\n", rows(s.Expired))
+	}
+	if 0 < s.Known && s.Known < s.Rows {
+		fmt.Fprintf(&b, "An earlier run already imported %s.\n", rows(s.Known))
+	}
+	return b.String()
+}
+
+func rows(n int) string {
+	if n == 1 {
+		return "1 row"
+	}
+	return fmt.Sprintf("%d rows", n)
+}
+
+type exportCmd struct {
+	Remote remoteFlags `embed:""`
+
+	Service string `placeholder:"ID" help:"Export this service alone."`
+	History bool   `help:"Add a dated row for each quarter of an hour with views. The undated row then holds the remainder."`
+}
+
+func (*exportCmd) Help() string {
+	return `The CSV goes to standard output, in the form that import reads. If the export is cut short, the exit status is not 0.
+
+Examples:
+
+	viewcount export > totals.csv
+	viewcount export --service blog --history > blog.csv`
+}
+
+func (c *exportCmd) Run(ctx context.Context, con *console) error {
+	client, err := c.Remote.client()
+	if err != nil {
+		return err
+	}
+	bar := newProgress(con.err)
+	if isTerminal(con.out) { // the bar would run into the rows
+		bar = newProgress(io.Discard)
+	}
+	n, err := client.Export(ctx, con.out, c.Service, c.History, func(done int) { bar.show("exporting", done, -1) })
+	bar.clear()
+	if err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintf(con.err, "Exported %s.\n", rows(n))
+	return nil
+}
+
+// progress draws a bar for each stage on a terminal, and nothing elsewhere.
+type progress struct {
+	out     io.Writer
+	visible bool
+	stage   string
+	bar     *progressbar.ProgressBar
+}
+
+func newProgress(out io.Writer) *progress { return &progress{out: out, visible: isTerminal(out)} }
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+func (p *progress) show(stage string, done, total int) {
+	if !p.visible {
+		return
+	}
+	if stage != p.stage {
+		p.clear()
+		p.stage, p.bar = stage, progressbar.NewOptions(total,
+			progressbar.OptionSetWriter(p.out),
+			progressbar.OptionSetDescription(stage),
+			progressbar.OptionShowCount(),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetSpinnerChangeInterval(0), // or it draws from a goroutine of its own
+		)
+	}
+	_ = p.bar.Set(done)
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+		p.stage, p.bar = "", nil
+	}
+}

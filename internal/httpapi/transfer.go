@@ -1,0 +1,79 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"viewcount/internal/transfer"
+	"viewcount/views"
+)
+
+// exportStall is how long an export waits for a client that has stopped reading.
+const exportStall = 5 * time.Minute
+
+// importChunk takes one step of an import.
+func (a *api) importChunk(w http.ResponseWriter, r *http.Request) {
+	switch step := r.URL.Query().Get("step"); step {
+	case transfer.StepTerms:
+		importStep(w, r, func(ctx context.Context, _ struct{}) (views.Terms, error) { return a.counter.ImportTerms(ctx) })
+	case transfer.StepProbe:
+		importStep(w, r, a.counter.Imported)
+	case transfer.StepStored:
+		importStep(w, r, a.counter.Stored)
+	case transfer.StepWrite:
+		importStep(w, r, a.counter.Import)
+	default:
+		refuse(w, views.Errorf(views.BadInput, "this route does not take files; run `viewcount import FILE`, of the same version as the server"))
+	}
+}
+
+func importStep[Q, A any](w http.ResponseWriter, r *http.Request, do func(context.Context, Q) (A, error)) {
+	var question Q
+	if err := json.NewDecoder(r.Body).Decode(&question); err != nil {
+		refuse(w, views.Errorf(views.BadInput, "the body is not the JSON of this step, or is over 1 MiB: %v", err))
+		return
+	}
+	answer, err := do(r.Context(), question)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(answer) // a client that lost the answer asks again
+}
+
+// export streams a [transfer.Line] for each frame, and one to end with.
+func (a *api) export(w http.ResponseWriter, r *http.Request) {
+	control, lines := http.NewResponseController(w), json.NewEncoder(w)
+	started := false
+	send := func(line transfer.Line) error {
+		if !started {
+			w.Header().Set("Content-Type", "application/x-ndjson")
+			w.Header().Set("Cache-Control", "no-store")
+			started = true
+		}
+		if err := control.SetWriteDeadline(time.Now().Add(exportStall)); err != nil {
+			return err
+		}
+		return lines.Encode(line)
+	}
+
+	query := r.URL.Query()
+	err := a.counter.Export(r.Context(), query.Get("service"), query.Get("history") == "true", func(f views.Frame) error {
+		return send(transfer.Line{Frame: f})
+	})
+	switch {
+	case err == nil:
+		err = send(transfer.Line{Done: true})
+	case !started && views.CodeOf(err) != "":
+		refuse(w, err)
+		return
+	case views.CodeOf(err) != "":
+		_ = send(transfer.Line{Error: err.Error()}) // without it, the client fails for want of Done
+	}
+	if err != nil {
+		a.log.Warn("an export was cut short", "cause", err)
+	}
+}

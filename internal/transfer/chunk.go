@@ -1,0 +1,71 @@
+package transfer
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"viewcount/views"
+)
+
+// Servers remember each chunk for ever, by its file's digest and its index. So the order byDay, the
+// digest and the cutting below are a stored format: with any change, a file imported before it
+// would count again or be refused.
+const (
+	chunkRows = 1000
+	// chunkDays bounds a write on Cassandra, where each day is a partition.
+	chunkDays = 8
+	// chunkBytes of ids fit a 1 MiB request even if JSON spends six bytes on each.
+	chunkBytes = 128 << 10
+)
+
+// A chunk is rows of one service that count together, once.
+type chunk struct {
+	index int
+	rows  []row
+}
+
+// digest names a file by its rows, whatever their order and however they were spelled.
+func (s *sorter) digest() (string, error) {
+	h := sha256.New()
+	err := s.each(byDay, func(r row) error {
+		_, err := fmt.Fprintf(h, "%s\x00%s\x00%s\x00%d\x00%d\n", r.service, r.Content, r.Episode, r.At, r.Views)
+		return err
+	})
+	return hex.EncodeToString(h.Sum(nil)), err
+}
+
+// cut visits the file's chunks, which are the same for every file with the same digest.
+func (s *sorter) cut(visit func(chunk) error) error {
+	var c chunk
+	var days, size int
+	err := s.each(byDay, func(r row) error {
+		if n := len(c.rows); n > 0 {
+			last := c.rows[n-1]
+			if r.day() != last.day() {
+				days++
+			}
+			if r.service != last.service || n == chunkRows || days == chunkDays || size >= chunkBytes {
+				if err := visit(c); err != nil {
+					return err
+				}
+				c, days, size = chunk{index: c.index + 1}, 0, 0
+			}
+		}
+		c.rows = append(c.rows, r)
+		size += len(r.Content) + len(r.Episode)
+		return nil
+	})
+	if err != nil || len(c.rows) == 0 {
+		return err
+	}
+	return visit(c)
+}
+
+func (c chunk) of(file string) views.Chunk {
+	rows := make([]views.Row, len(c.rows))
+	for i, r := range c.rows {
+		rows[i] = r.Row
+	}
+	return views.Chunk{File: file, Index: c.index, Service: c.rows[0].service, Rows: rows}
+}

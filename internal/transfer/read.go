@@ -1,0 +1,124 @@
+package transfer
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
+	"viewcount/views"
+)
+
+// headBytes is how far into a file its header may be.
+const headBytes = 64 << 10
+
+// A row is one line of a file.
+type row struct {
+	views.Row
+	service string
+	line    int
+}
+
+// A Fault is what is wrong with one line of a file.
+type Fault struct {
+	Line  int
+	Cause error
+}
+
+func (f *Fault) Error() string {
+	prefix := fmt.Sprintf("line %d: ", f.Line)
+	return prefix + strings.ReplaceAll(f.Cause.Error(), "\n", "\n"+prefix) // one line for each cause
+}
+
+// A reader reads the rows of a file.
+type reader struct {
+	layout
+	dialect Dialect
+	csv     *csv.Reader
+}
+
+func newReader(file io.Reader, dialect Dialect) (*reader, error) {
+	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), headBytes)
+	head, err := text.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("reading the file: %w", err)
+	}
+	if bytes.IndexByte(head[:min(len(head), 32)], 0) >= 0 {
+		return nil, errors.New(`the file is not CSV text: perhaps a workbook, an archive, or UTF-16 without a byte-order mark; save it as "CSV UTF-8"`)
+	}
+	newline, lines := byte('\n'), io.Reader(text)
+	if bytes.IndexByte(head, '\n') < 0 { // Excel's "CSV (Macintosh)" ends its lines with CR alone
+		newline, lines = '\r', transform.NewReader(text, runes.Map(crToLF))
+	}
+	l, err := findLayout(strings.Split(string(head), string(newline)))
+	if err != nil {
+		return nil, err
+	}
+	for range l.skip {
+		_, _ = text.ReadSlice(newline) // it is in the buffer already
+	}
+	r := &reader{layout: l, dialect: dialect, csv: csv.NewReader(lines)}
+	r.csv.Comma, r.csv.FieldsPerRecord, r.csv.ReuseRecord = l.comma, -1, true
+	r.csv.TrimLeadingSpace = l.padded && l.comma != '\t' && !dialect.Verbatim
+	return r, nil
+}
+
+func crToLF(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
+}
+
+// next returns the next row, or io.EOF. After a [Fault], reading can go on.
+func (r *reader) next() (row, error) {
+	for {
+		fields, err := r.csv.Read()
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return row{}, &Fault{r.skip + bad.StartLine, errors.New(`a quote is misplaced or never closed; write a"b as "a""b" (in cqlsh, COPY TO … WITH ESCAPE='"')`)}
+		}
+		if err != nil {
+			return row{}, err
+		}
+		if blank(fields) {
+			continue
+		}
+		line, _ := r.csv.FieldPos(0)
+		parsed, err := r.parse(fields)
+		parsed.line = r.skip + line
+		switch {
+		case err == nil:
+			return parsed, nil
+		case !r.repeats(fields):
+			return row{}, &Fault{parsed.line, err}
+		}
+	}
+}
+
+func (r *reader) parse(fields []string) (parsed row, err error) {
+	cell := func(col int) string { return r.field(fields, col) }
+	switch needed := 1 + max(r.index[colService], r.index[colContent], r.index[colEpisode], r.index[colCount]); {
+	case fields[0] == cutShort:
+		return parsed, errors.New("the export that wrote this file was cut short; export again")
+	case len(fields) < needed:
+		return parsed, fmt.Errorf("the row has %d of %d fields; it is a note, has another delimiter than %q, or was cut short", len(fields), needed, r.comma)
+	case !blank(fields[min(len(fields), r.width):]):
+		return parsed, fmt.Errorf("the row has %d fields, not %d; put quotes round a value that holds %q", len(fields), r.width, r.comma)
+	case cell(colContent)+cell(colEpisode) == "" && strings.Contains(strings.ToLower(cell(colService)), "total"):
+		return parsed, errors.New("this looks like a row of totals; delete it")
+	}
+	var errs [columns]error
+	parsed.service, errs[colService] = r.dialect.id("service_id", cell(colService), r.padded)
+	parsed.Content, errs[colContent] = r.dialect.id("content_id", cell(colContent), r.padded)
+	parsed.Episode, errs[colEpisode] = r.dialect.id("episode_id", cell(colEpisode), r.padded)
+	parsed.Views, errs[colCount] = r.dialect.count(cell(colCount))
+	parsed.At, errs[colAt] = r.dialect.at(cell(colAt))
+	return parsed, errors.Join(errs[:]...)
+}

@@ -1,0 +1,100 @@
+package transfer
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// A sorter sorts any number of rows in flat memory, in a temporary folder.
+type sorter struct {
+	dir string
+	db  *pebble.DB
+	key []byte
+}
+
+// An order is a way to sort rows. A sorter holds a separate set of rows for each.
+type order byte
+
+const (
+	// byDay sorts by service, UTC day, key, time and count. It is part of the stored format: see cut.
+	byDay order = iota
+	// byKey sorts by service and key.
+	byKey
+)
+
+type quietLogger struct{ pebble.Logger }
+
+func (quietLogger) Infof(string, ...any) {}
+
+func newSorter() (*sorter, error) {
+	dir, err := os.MkdirTemp("", "viewcount-import-")
+	if err != nil {
+		return nil, sortFailed(err)
+	}
+	db, err := pebble.Open(dir, &pebble.Options{
+		DisableWAL:   true,
+		MemTableSize: 8 << 20,
+		// Rows are read in order and only once they are all there, so compacting them early is waste.
+		L0CompactionThreshold: 64,
+		L0StopWritesThreshold: 1 << 20,
+		Logger:                quietLogger{pebble.DefaultLogger},
+	})
+	if err != nil {
+		return nil, errors.Join(sortFailed(err), os.RemoveAll(dir))
+	}
+	return &sorter{dir: dir, db: db}, nil
+}
+
+func sortFailed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("sorting the rows in the temporary folder (TMPDIR): %w", err)
+}
+
+func (s *sorter) close() error { return sortFailed(errors.Join(s.db.Close(), os.RemoveAll(s.dir))) }
+
+func (s *sorter) add(o order, r row) error {
+	var day uint32
+	if o == byDay {
+		day = r.day()
+	}
+	k := append(s.key[:0], byte(o))
+	k = append(append(k, r.service...), 0)
+	k = binary.BigEndian.AppendUint32(k, day)
+	k = append(append(k, r.Content...), 0)
+	k = append(append(k, r.Episode...), 0)
+	k, _ = binary.Append(k, binary.BigEndian, []int64{r.At, r.Views, int64(r.line)}) // int64s always encode
+	s.key = k
+	return sortFailed(s.db.Set(k, nil, pebble.NoSync))
+}
+
+func (r row) day() uint32 { return uint32(r.At / (24 * 60 * 60)) }
+
+// each visits the rows of one order. visit may add rows to the other.
+func (s *sorter) each(o order, visit func(row) error) (err error) {
+	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: []byte{byte(o)}, UpperBound: []byte{byte(o) + 1}})
+	if err != nil {
+		return sortFailed(err)
+	}
+	for it.First(); it.Valid() && err == nil; it.Next() {
+		err = visit(decode(it.Key()))
+	}
+	return errors.Join(err, sortFailed(it.Close()))
+}
+
+func decode(k []byte) (r row) {
+	service, k, _ := bytes.Cut(k[1:], []byte{0})
+	content, k, _ := bytes.Cut(k[4:], []byte{0})
+	episode, k, _ := bytes.Cut(k, []byte{0})
+	r.service, r.Content, r.Episode = string(service), string(content), string(episode)
+	r.At = int64(binary.BigEndian.Uint64(k))
+	r.Views = int64(binary.BigEndian.Uint64(k[8:]))
+	r.line = int(binary.BigEndian.Uint64(k[16:]))
+	return r
+}
