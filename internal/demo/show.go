@@ -1,0 +1,99 @@
+package demo
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"viewcount/views"
+)
+
+const week = 7 * 24 * time.Hour
+
+// A show releases an episode every week, on the weekday and at the hour of its premiere.
+type show struct {
+	title    string
+	hourly   float64 // roughly its views in an average hour
+	premiere time.Time
+}
+
+// A service has an audience that lives by one clock.
+type service struct {
+	id       string
+	episodes string // the format of an episode's id
+	zone     *time.Location
+	peak     float64 // the busiest hour of the day
+	shows    []show
+}
+
+// catalogue returns the services. Every title is invented.
+func catalogue() []service {
+	seoul, berlin, chicago := time.FixedZone("", 9*3600), time.FixedZone("", 3600), time.FixedZone("", -6*3600)
+	on := func(zone *time.Location, month time.Month, day, hour int) time.Time {
+		return time.Date(2025, month, day, hour, 0, 0, 0, zone)
+	}
+	return []service{
+		{"webtoon", "ep-%d", seoul, 22, []show{
+			{"달빛 심야 세탁소", 9000, on(seoul, 1, 7, 19)},
+			{"The Clockwork Heiress", 7400, on(seoul, 3, 6, 19)},
+			{"옥탑방 용사의 퇴근길", 5900, on(seoul, 2, 8, 19)},
+			{"moon-diner", 4300, on(seoul, 6, 2, 19)},
+			{"Tea Shop at Dungeon's End", 3300, on(seoul, 4, 2, 19)},
+			{"고양이 기상청 3팀", 2600, on(seoul, 8, 1, 19)},
+			{"Paper Lantern Detectives", 1900, on(seoul, 5, 4, 19)},
+			{"열세 번째 환승역", 1300, on(seoul, 9, 2, 19)},
+			{"Salt & Starlight Ferry", 900, on(seoul, 7, 3, 19)},
+			{"My Landlord Is a Glacier", 600, on(seoul, 10, 4, 19)},
+		}},
+		{"video", "part-%d", chicago, 20, []show{
+			{"One Pan, No Plan", 5200, on(chicago, 1, 5, 17)},
+			{"Tiny Engines Explained", 3600, on(chicago, 2, 5, 16)},
+			{"Night Trains to Nowhere", 2100, on(chicago, 4, 4, 18)},
+			{"Fix It With String", 1200, on(chicago, 6, 7, 15)},
+			{"The Balcony Orchard", 500, on(chicago, 9, 1, 17)},
+		}},
+		{"podcast", "no-%d", berlin, 9, []show{
+			{"Footnotes at Breakfast", 2800, on(berlin, 1, 6, 6)},
+			{"Maps That Were Wrong", 1700, on(berlin, 3, 5, 6)},
+			{"Postmortem Tea Party", 1000, on(berlin, 5, 2, 7)},
+			{"Ask a Lighthouse", 400, on(berlin, 8, 7, 6)},
+		}},
+	}
+}
+
+// rates yields the views an hour, at t, of each episode that is being watched: the latest few, whose
+// release is a spike that fades, and the first, which newcomers start with.
+func (s service) rates(t time.Time) iter.Seq2[views.Key, float64] {
+	const watched = 4
+	return func(yield func(views.Key, float64) bool) {
+		awake := s.rhythm(t)
+		for _, show := range s.shows {
+			since := t.Sub(show.premiere)
+			latest := int(since/week) + 1
+			rate := func(episode int, share float64) bool {
+				return yield(views.Key{Content: show.title, Episode: fmt.Sprintf(s.episodes, episode)}, show.hourly*awake*share)
+			}
+			if !rate(1, 0.08) {
+				return
+			}
+			for episode := latest; episode > max(1, latest-watched); episode-- {
+				age := (since - time.Duration(episode-1)*week).Hours()
+				if !rate(episode, 1.1*math.Exp(-age/20)+0.55*math.Exp(-age/260)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// rhythm is about 1 on average: high at the peak, low at night, and a little higher at weekends.
+func (s service) rhythm(t time.Time) float64 {
+	t = t.In(s.zone)
+	angle := 2 * math.Pi * (float64(t.Hour()) + float64(t.Minute())/60 - s.peak) / 24
+	level := 1 + 0.5*math.Cos(angle+0.5) + 0.22*math.Cos(2*angle)
+	if day := t.Weekday(); day == time.Saturday || day == time.Sunday {
+		level *= 1.15
+	}
+	return level
+}
