@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"viewcount/internal/cassandratest/child"
+)
+
+// start starts one of the servers that --servers can name, on the usual data set.
+func (l *lab) start(ctx context.Context, name string) (*server, error) {
+	switch name {
+	case "bare":
+		return l.startGo(ctx, &server{name: name, site: newSite(1, 1)})
+	case "textbook":
+		// It shares viewcount's table, so both read the very same files.
+		s, err := l.sharedStore(ctx, "cassandra")
+		if err != nil {
+			return nil, err
+		}
+		return l.startGo(ctx, &server{name: name, site: s.site, dbPid: s.dbPid}, "--cassandra", l.cluster.Hosts()[0], "--keyspace", s.name)
+	case "mercurius":
+		return l.startMercurius(ctx)
+	}
+	return l.serveShared(ctx, name)
+}
+
+func (l *lab) startGo(ctx context.Context, srv *server, args ...string) (_ *server, err error) {
+	program := filepath.Join(l.dir, srv.name)
+	if _, err := output(command(ctx, "go", "build", "-buildvcs=false", "-o", program, "viewcount/bench/"+srv.name)); err != nil {
+		return nil, err
+	}
+	srv.addr, srv.pid, err = l.spawn(ctx, func(port string) *exec.Cmd {
+		return command(ctx, program, append(args, "--listen", "127.0.0.1:"+port)...)
+	})
+	return srv, err
+}
+
+func (l *lab) startMercurius(ctx context.Context) (*server, error) {
+	const why = "for the server mercurius (--servers can leave it out)"
+	if err := errors.Join(need("node", why), need("npm", why), need("redis-server", why), need("redis-cli", why)); err != nil {
+		return nil, err
+	}
+	bench, err := output(command(ctx, "go", "list", "-f", "{{.Dir}}", "viewcount/bench"))
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(strings.TrimSpace(bench), "mercurius")
+	log.Print("installing Mercurius")
+	if _, err := output(command(ctx, "npm", "ci", "--prefix", dir, "--prefer-offline", "--no-audit", "--no-fund")); err != nil {
+		return nil, err
+	}
+
+	srv := &server{name: "mercurius", site: newSite(l.Contents, episodesEach)}
+	var redisPort string
+	if _, srv.dbPid, err = l.spawn(ctx, func(port string) *exec.Cmd {
+		redisPort = port
+		return command(ctx, "redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", l.dir,
+			"--appendonly", "yes", "--appendfsync", "always", "--save", "")
+	}); err != nil {
+		return nil, err
+	}
+	var commands strings.Builder
+	for r := range srv.site.openingCounts() {
+		fmt.Fprintf(&commands, "HSET episodes:%[1]s %[2]s/%[3]s %[4]d\r\nHINCRBY totals:%[1]s %[2]s %[4]d\r\n", service, r.content, r.episode, r.views)
+	}
+	seed := command(ctx, "redis-cli", "-h", "127.0.0.1", "-p", redisPort, "--pipe")
+	seed.Stdin = strings.NewReader(commands.String())
+	if _, err := output(seed); err != nil {
+		return nil, err
+	}
+	srv.addr, srv.pid, err = l.spawn(ctx, func(port string) *exec.Cmd {
+		cmd := command(ctx, "node", filepath.Join(dir, "server.js"), port, redisPort)
+		cmd.Env = append(os.Environ(), "NODE_ENV=production")
+		return cmd
+	})
+	// The port opens with the first worker, and a connection stays with the worker that took it.
+	time.Sleep(time.Second)
+	return srv, err
+}
+
+// spawn runs a program on a free port until the end of the suite, and waits until it listens.
+func (l *lab) spawn(ctx context.Context, on func(port string) *exec.Cmd) (addr string, pid int, err error) {
+	free, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", 0, err
+	}
+	addr = free.Addr().String()
+	_ = free.Close()
+	cmd := on(strings.TrimPrefix(addr, "127.0.0.1:"))
+	cmd.Stderr = os.Stderr
+	process, err := child.Start(cmd)
+	if err != nil {
+		return "", 0, err
+	}
+	l.stops = append(l.stops, process.Kill)
+	for waiting := during(patience); waiting(); {
+		select {
+		case <-process.Done():
+			return "", 0, fmt.Errorf("%s ended before it listened: %w", cmd, process.Wait())
+		case <-time.After(20 * time.Millisecond):
+		}
+		if c, err := dial(ctx, addr); err == nil {
+			return addr, process.Pid(), c.Close()
+		}
+	}
+	return "", 0, fmt.Errorf("%s did not listen", cmd)
+}
+
+func command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, program, args...) //nolint:gosec // Only the benchmark's own programs.
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s%s", cmd, err, out, &stderr)
+	}
+	return string(out), nil
+}

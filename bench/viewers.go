@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"viewcount/internal/apptest"
+)
+
+const crowdSize = 1000
+
+// viewers shows whether memory stays bounded while ever more viewers are inside their window.
+func (l *lab) viewers(ctx context.Context) error {
+	const steps = 10
+	fmt.Printf("\nEach view has a new viewerId, and a request carries %s. The last step's peak is held against that of the middle one.\n", whole(crowdSize))
+	heading("store", "viewers", "views/s", "server MB", "against the middle", "target")
+	var servers []*server
+	for _, kind := range l.kinds() {
+		s, err := l.newStore(ctx, kind, "viewers", 1, episodesEach)
+		if err != nil {
+			return err
+		}
+		srv, err := l.serve(ctx, s)
+		if err != nil {
+			return err
+		}
+		if err := firstViewer(ctx, srv, "COUNTED"); err != nil {
+			return err
+		}
+		requests := max(1, map[string]int{"embedded": l.Viewers, "cassandra": l.CassandraViewers}[kind]/steps/crowdSize)
+		var middle float64
+		for step := 1; step <= steps; step++ {
+			m, err := startMeter(srv.pid)
+			if err != nil {
+				return err
+			}
+			start := time.Now()
+			if err := driveExactly(ctx, srv, workload{name: "viewers", open: newCrowd}, 4, requests); err != nil {
+				return err
+			}
+			rate := float64(requests*crowdSize) / time.Since(start).Seconds()
+			used, err := m.read()
+			if err != nil {
+				return err
+			}
+			ratio, target := "", ""
+			switch step {
+			case steps / 2:
+				middle = used.peak
+			case steps:
+				ratio, target = times(used.peak/middle), atMost(used.peak/middle, 1.2, "×")
+			}
+			line(kind, whole(step*requests*crowdSize), whole(rate), whole(used.peak), ratio, target)
+		}
+		// Forgetting viewers would be a cheap way to stay small.
+		if err := firstViewer(ctx, srv, "REPEAT_VIEW"); err != nil {
+			return err
+		}
+		servers = append(servers, srv)
+	}
+	return verifyAll(ctx, servers...)
+}
+
+func firstViewer(ctx context.Context, srv *server, want string) error {
+	response, err := srv.app.Post(ctx, apptest.Request{
+		Query: `mutation { incrementView(serviceId: "` + service + `", contentId: "first", episodeId: "first", viewerId: "first") { outcome } }`,
+	})
+	if err == nil && !strings.Contains(string(response.Data), `"`+want+`"`) {
+		return fmt.Errorf("the first viewer on %s got %s %v, not %s", srv.name, response.Data, response.Errors, want)
+	}
+	return err
+}
+
+// A crowd is one incrementViews of new viewers. It must be served whole.
+type crowd struct {
+	fixed
+	site *site
+}
+
+func newCrowd(s *site, _ *rand.Rand) call {
+	return crowd{fixed{
+		`{"query":"mutation Views($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }","variables":{"views":[`,
+		`{"data":{"incrementViews":[` + strings.Repeat(`,{"outcome":"COUNTED"}`, crowdSize)[1:] + `]}}`,
+	}, s}
+}
+
+func (c crowd) next(b []byte) []byte {
+	b = append(b, c.request...)
+	for i := range crowdSize {
+		episode := i % len(c.site.episodes)
+		c.site.record(episode, 1, 1)
+		b = strconv.AppendInt(append(b, `{"serviceId":"`+service+`","viewerId":"`...), c.site.serial.Add(1), 10)
+		b = append(c.site.appendKey(append(b, `",`...), episode), "},"...)
+	}
+	return append(b[:len(b)-1], "]}}"...)
+}
