@@ -105,7 +105,7 @@ func (r *reader) next() (row, error) {
 func (r *reader) parse(fields []string) (parsed row, err error) {
 	cell := func(col int) string { return r.field(fields, col) }
 	switch needed := 1 + max(r.index[colService], r.index[colContent], r.index[colEpisode], r.index[colCount]); {
-	case fields[0] == cutShort:
+	case fields[0] == cutShort && blank(fields[1:]):
 		return parsed, errors.New("the export that wrote this file was cut short; export again")
 	case len(fields) < needed:
 		return parsed, fmt.Errorf("the row has %d of %d fields; it is a note, has another delimiter than %q, or was cut short", len(fields), needed, r.comma)

@@ -1,0 +1,163 @@
+package transfer
+
+import (
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	_ "time/tzdata"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"viewcount/views"
+)
+
+// readAll returns a file's rows without their line numbers, and the text of all that is wrong.
+func readAll(file string, d Dialect) (rows []row, faults string) {
+	r, err := newReader(strings.NewReader(file), d)
+	if err != nil {
+		return nil, err.Error()
+	}
+	for {
+		row, err := r.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return rows, faults
+		case err != nil:
+			faults += err.Error() + "\n"
+		default:
+			row.line = 0
+			rows = append(rows, row)
+		}
+	}
+}
+
+func newRow(service, content, episode string, count, at int64) row {
+	return row{service: service, Row: views.Row{Key: views.Key{Content: content, Episode: episode}, Views: count, At: at}}
+}
+
+func TestDialectsReadAlike(t *testing.T) {
+	const (
+		body  = "tv,드라마,007,5000000000,2026-03-01T00:00:00Z\ntv,\"a,b;c\",'1,-3,\n"
+		clean = header + "\n" + body
+		tabs  = "service_id\tcontent_id\tepisode_id\tview_count\tat\r\ntv\t드라마\t007\t5000000000\t2026-03-01T00:00:00Z\r\ntv\ta,b;c\t'1\t-3\t\r\n"
+	)
+	want := []row{newRow("tv", "드라마", "007", 5_000_000_000, 1772323200), newRow("tv", "a,b;c", "'1", -3, 0)}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tabs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, file := range map[string]string{
+		"clean":            clean,
+		"byte-order mark":  "\ufeff" + clean,
+		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":               "Views\r" + strings.ReplaceAll(clean, "\n", "\r"),
+		"no final newline": strings.TrimSpace(clean),
+		"tabs":             tabs,
+		"Unicode text":     utf16,
+		"title":            "Views, by \"episode\", 12\" screens\n,,,,\n\n" + clean,
+		"blank rows":       strings.ReplaceAll(clean, "\n", "\n\n,,,,\n  \n"),
+		"empty columns":    strings.ReplaceAll(clean, "\n", ",,\n"),
+		"no last cell":     strings.Replace(clean, "-3,", "-3", 1),
+		"joined files":     header + "\n" + strings.Replace(body, "\n", "\n\ufeff"+header+"\n", 1),
+		"semicolons":       "sep=;\nservice_id;content_id;episode_id;view_count;at\ntv;드라마;007;5.000.000.000;2026-03-01 09:00+09:00\ntv;\"a,b;c\";'1;-3,00;\n",
+		"other columns":    ",AT,View Count,Title,episodeId,Content-ID,SERVICE_ID\n0,2026-03-01 00:00:00 UTC,5000000000.0,x,007,드라마,tv\n1,,-3,y,'1,\"a,b;c\",tv\n",
+		"padded":           "service_id, content_id, episode_id, view_count, at\ntv , 드라마, 007, 5000000000, 2026-03-01T00:00:00Z\ntv, \"a,b;c\", '1, -3, \n",
+		"cqlsh":            "tv,드라마,007,5000000000,2026-03-01 00:00:00.000+0000\r\ntv,\"a,b;c\",'1,-3,\r\n",
+	} {
+		if got, faults := readAll(file, Dialect{}); faults != "" || !slices.Equal(got, want) {
+			t.Errorf("%s: got %v\n%s", name, got, faults)
+		}
+	}
+}
+
+func TestFaultsNameTheLineAndTheCause(t *testing.T) {
+	const top = "Title\n" + header + "\n\ntv,a,1,1,\n"
+	for file, want := range map[string]string{
+		"":                                   "empty",
+		"PK\x03\x04\x14\x00":                 "not CSV text",
+		"site,show,part,views\ntv,a,1,1\n":   "line 1: \"site,show,part,views\" is neither",
+		"Title\ntv,a,1,1\n":                  "line 1: \"Title\" is neither",
+		"x\nservice_id;content_id;views\n":   "line 2: the header lacks episode_id and view_count",
+		header + ",View_Count\n":             "line 1: the header names view_count twice",
+		"tv,a,1,1\n" + header + "\n":         "line 1: this looks like a row of counts",
+		strings.Replace(top, "at", "Day", 1): `line 2: the column "Day" may date the counts`,
+		top + "tv,a,1":                       "line 5: the row has 3 of 4 fields",
+		top + "tv,a,1,1,,234":                "line 5: the row has 6 fields",
+		top + "Total,,,12,":                  "line 5: this looks like a row of totals",
+		top + "tv,,1,1,":                     "line 5: content_id is empty",
+		top + "tv,caf\xe9,1,1,":              `line 5: content_id "caf\xe9" is not UTF-8`,
+		top + "tv,a ,1,1,":                   `line 5: content_id "a " starts or ends with a space`,
+		top + `tv,a\\b,1,1,`:                 "line 5: content_id \"a\\\\\\\\b\" has doubled backslashes",
+		top + `tv,a\"b,1,1,`:                 "line 5: a quote is misplaced",
+		top + "tv,\"a\nb\",1,1,\ntv,a,1,,":   "U+000A; remove it\nline 7: view_count is empty",
+		top + "tv,a,1,1.23E+10,":             `line 5: view_count "1.23E+10" is in scientific notation`,
+		top + `tv,a,1,"1,234",`:              `line 5: view_count "1,234" could be thousands`,
+		top + "tv,a,1,1.000,":                `line 5: view_count "1.000" could be thousands`,
+		top + "tv,a,1,1.5,":                  `line 5: view_count "1.5" is not a whole number`,
+		top + "tv,a,1,9223372036854775808,":  "does not fit in 64 bits",
+		top + "tv,a,1,1,01/02/2026":          `line 5: at "01/02/2026" is not a date with the year first`,
+		top + "tv,a,1,1,2026-02-01":          `line 5: at "2026-02-01" names no time zone`,
+		top + "tv,a,1,x,y":                   "is not a whole number\nline 5: at \"y\"",
+		top + "\n" + cutShort:                "line 6: the export that wrote this file was cut short",
+	} {
+		if _, faults := readAll(file, Dialect{}); !strings.Contains(faults, want) {
+			t.Errorf("%q: got %q, want %q", file, faults, want)
+		}
+	}
+}
+
+func TestCounts(t *testing.T) {
+	for cell, want := range map[string]int64{
+		"+7": 7, " 007 ": 7, "12.00": 12, "1,234": 1234, "-1.000": -1000, "1,234.00": 1234, "1.234,00": 1234,
+		"1\u202f234": 1234, "1'234'567": 1234567, "12,34,567": 1234567, "-9223372036854775808": math.MinInt64,
+	} {
+		if got, err := (Dialect{Thousands: true}).count(cell); got != want || err != nil {
+			t.Errorf("%q: got %d, %v; want %d", cell, got, err, want)
+		}
+	}
+	for _, cell := range []string{"0.123", "1,23", "1.234,567", "1 2", "0x10", "1_000", "12%"} {
+		if got, err := (Dialect{Thousands: true}).count(cell); err == nil {
+			t.Errorf("%q was read as %d", cell, got)
+		}
+	}
+}
+
+func TestDatesInAZone(t *testing.T) {
+	for _, c := range []struct{ zone, cell, want string }{
+		{"Asia/Kolkata", "2026-03-01", "2026-02-28T18:30:00Z"},
+		{"Asia/Kolkata", "2026/3/1 9:15", "2026-03-01T03:45:00Z"},
+		{"Asia/Kolkata", "2026-03-01 09:00:00.5 -0800", "2026-03-01T17:00:00Z"},
+		{"Asia/Kolkata", "2026-03-01 09:00:00+09", "2026-03-01T00:00:00Z"},
+		{"UTC", "1900-01-01", "1970-01-01T00:00:00Z"},
+		{"Europe/Berlin", "2026-03-29T03:00:00", "2026-03-29T01:00:00Z"},
+		{"Europe/Berlin", "2026-03-29 02:30", "never happened"},
+		{"Europe/Berlin", "2026-10-25 02:30", "happened twice"},
+		{"America/Havana", "2025-03-09", "2025-03-09T05:00:00Z"}, // a day without a midnight
+		{"America/Havana", "2025-11-02", "2025-11-02T04:00:00Z"}, // and one with two
+		{"UTC", "2026-02-30", "is not a date"},
+	} {
+		zone, err := time.LoadLocation(c.zone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		at, err := Dialect{Zone: zone}.at(c.cell)
+		got := time.Unix(at, 0).UTC().Format(time.RFC3339)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s in %s: got %s, want %s", c.cell, c.zone, got, c.want)
+		}
+	}
+}
+
+func TestOnlyMarkedEscapingIsUndone(t *testing.T) {
+	got, faults := readAll("'=a,'\t=a, b\\\\ ,1\n", Dialect{Verbatim: true})
+	if want := []row{newRow("'=a", "=a", ` b\\ `, 1, 0)}; !slices.Equal(got, want) {
+		t.Errorf("got %v %s, want %v", got, faults, want)
+	}
+}
