@@ -1,0 +1,11 @@
+//go:build unix
+
+package child
+
+import "syscall"
+
+// Freeze stops the process where it stands, as a long pause would. Its sockets stay open.
+func (p *Process) Freeze() error { return p.Signal(syscall.SIGSTOP) }
+
+// Thaw resumes a frozen process.
+func (p *Process) Thaw() error { return p.Signal(syscall.SIGCONT) }

@@ -1,0 +1,77 @@
+package cassandratest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+)
+
+// A Kind is the sort of frame that a request came in.
+type Kind byte
+
+// gocql prepares every SELECT, INSERT, UPDATE and DELETE, so those come as Execute or Batch.
+const (
+	Query   Kind = opQuery
+	Execute Kind = opExecute
+	Batch   Kind = opBatch
+)
+
+// A Request is what a client sent to run.
+type Request struct {
+	Kind Kind
+	// CQL is the text of each statement: one, unless the request is a Batch.
+	CQL []string
+
+	frame    frame
+	link     *link
+	greeting []frame
+	dropped  chan struct{}
+}
+
+// Mentions reports whether any of the request's statements contains text.
+func (r *Request) Mentions(text string) bool {
+	return slices.ContainsFunc(r.CQL, func(cql string) bool { return strings.Contains(cql, text) })
+}
+
+// Carries reports whether value is among the request's bytes, as a bound id is.
+func (r *Request) Carries(value string) bool { return bytes.Contains(r.frame, []byte(value)) }
+
+// Dropped is closed once the node has answered a request ruled [DropReply].
+func (r *Request) Dropped() <-chan struct{} { return r.dropped }
+
+// Deliver sends a request that was ruled [Hold] to its node, and returns the node's error, if any.
+// It uses a new connection, so the client may be long gone; if it is not, it gets the reply.
+func (r *Request) Deliver(ctx context.Context) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", r.link.address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	frames := slices.Clone(r.greeting)
+	if r.Kind != Query {
+		// A node that has restarted may have forgotten them.
+		for _, cql := range slices.Compact(slices.Sorted(slices.Values(r.CQL))) {
+			frames = append(frames, prepareFrame(cql))
+		}
+	}
+	var reply frame
+	for _, f := range append(frames, r.frame) {
+		if _, err := conn.Write(f); err != nil {
+			return err
+		}
+		if reply, err = readFrame(conn); err != nil {
+			return err
+		}
+		if reply.opcode() == opError {
+			body := reply.body()
+			return fmt.Errorf("the node answered with error %#x: %s", body.number(4), body.bytes(2))
+		}
+	}
+	_, _ = r.link.client.Write(reply)
+	return nil
+}
