@@ -20,8 +20,8 @@ type Chart struct {
 }
 
 // Chart checks a request for the whole hours or days of a time zone that overlap [from, to).
-func (c *Counter) Chart(caller Caller, from, to time.Time, step Step, timeZone string) (*Chart, error) {
-	if c.opts.PrivateHistory && caller.Role == Anonymous {
+func (c *Counter) Chart(role Role, from, to time.Time, step Step, timeZone string) (*Chart, error) {
+	if c.opts.PrivateHistory && role == Anonymous {
 		return nil, Errorf(Forbidden, "this server keeps history private (--private-history); send its admin token as \"Authorization: Bearer\"")
 	}
 	zone, err := c.zones.load(timeZone)
