@@ -1,0 +1,54 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - exhaustive
+    - gocritic
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    # Imports point inwards, towards views: docs/architecture.md has the table.
+    depguard:
+      rules:
+        views:
+          files: ["${base-path}/views/*.go", "!$test"]
+          deny:
+            - {pkg: viewcount/, desc: views is the centre}
+            - {pkg: net/http, desc: views knows no transport}
+            - {pkg: github.com/99designs/gqlgen, desc: views knows no GraphQL}
+            - {pkg: github.com/gocql/gocql, desc: views knows no driver}
+            - {pkg: github.com/cockroachdb/pebble, desc: views knows no driver}
+        stores:
+          files: ["${base-path}/cassandra/*.go", "${base-path}/embedded/*.go"]
+          deny:
+            - {pkg: viewcount/resolvers, desc: a store knows views alone}
+            - {pkg: viewcount/graph, desc: a store knows views alone}
+            - {pkg: viewcount/internal/httpapi, desc: a store knows views alone}
+        transports:
+          files: ["${base-path}/resolvers/**", "${base-path}/internal/httpapi/**", "!$test"]
+          deny:
+            - {pkg: viewcount/cassandra, desc: stores are reached through views}
+            - {pkg: viewcount/embedded, desc: stores are reached through views}
+  exclusions:
+    presets: [std-error-handling]
+    paths: [node_modules]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"regexp"
+	"strings"
+	"time"
+
+	"viewcount/internal/httpapi"
+	"viewcount/views"
+)
+
+type serveCmd struct {
+	Listen  string `default:"127.0.0.1:8080" help:"The address to serve on."`
+	DataDir string `default:"./data" help:"The embedded store's folder."`
+
+	Admin          adminFlags `embed:"" group:"Access:"`
+	WriteToken     string     `group:"Access:" placeholder:"TOKEN" help:"If set, every view needs this token or the admin's. For sites that count from their backend."`
+	WriteTokenFile string     `group:"Access:" placeholder:"FILE" help:"A file that holds the write token."`
+	CORSOrigins    []string   `group:"Access:" name:"cors-origins" placeholder:"ORIGIN" help:"The sites whose pages may call this server, such as https://example.com or https://*.example.com."`
+	Services       []string   `group:"Access:" placeholder:"ID" help:"The service ids to accept. The default is any."`
+	PrivateHistory bool       `group:"Access:" help:"Make history need a token."`
+	RateLimit      float64    `group:"Access:" default:"20" help:"Views a second from each client address, with bursts of ten seconds' worth. 0 is no limit."`
+	TrustedProxies []string   `group:"Access:" placeholder:"CIDR" help:"The proxies whose forwarding headers give the client's address."`
+
+	ViewerWindow time.Duration `group:"Counting:" default:"30m" help:"How long one viewerId counts once per episode: up to 24h, or 0 to count every view."`
+	HistoryDays  int           `group:"Counting:" default:"400" help:"Days of history to keep, from 31. Lowering it deletes history for good."`
+	CacheMaxAge  time.Duration `group:"Counting:" default:"0s" help:"How long a CDN may keep the answer to a query sent by GET."`
+
+	MetricsListen   string        `group:"Operations:" placeholder:"ADDRESS" help:"An address to serve /metrics and /debug/pprof/ on. Keep it private."`
+	ShutdownDelay   time.Duration `group:"Operations:" default:"0s" help:"How long to go on serving after SIGTERM, with /readyz failing."`
+	ShutdownTimeout time.Duration `group:"Operations:" default:"25s" help:"How long to wait after that for requests to finish."`
+	Log             logFlags      `group:"Operations:" embed:""`
+
+	Cassandra cassandraFlags `group:"Cassandra:" embed:"" prefix:"cassandra-"`
+}
+
+func (*serveCmd) Help() string {
+	return `Examples:
+
+	viewcount serve --listen :8080 --cors-origins https://example.com --admin-token-file /run/secrets/admin
+	viewcount serve --cassandra-hosts db1:9042,db2:9042 --metrics-listen 127.0.0.1:9090`
+}
+
+func (c *serveCmd) Run(ctx context.Context, con *console) error {
+	return c.serve(ctx, c.Log.logger(con.err), nil)
+}
+
+// options checks the settings, and names every one that is wrong.
+func (c *serveCmd) options() (views.Options, httpapi.Options, error) {
+	var errs []error
+	must := func(ok bool, format string, args ...any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	must(c.ViewerWindow >= 0 && c.ViewerWindow <= 24*time.Hour, "--viewer-window is %s; give a time from 0 to 24h", c.ViewerWindow)
+	must(c.RateLimit >= 0 && c.RateLimit <= math.MaxInt32, "--rate-limit is %g; give views a second, or 0 for no limit", c.RateLimit)
+	must(c.HistoryDays >= views.MinHistoryDays && c.HistoryDays <= 10_000, "--history-days is %d; give from %d, which the 30-day ranking needs, to 10000", c.HistoryDays, views.MinHistoryDays)
+	must(c.CacheMaxAge == 0 || c.CacheMaxAge >= time.Second, "--cache-max-age is %s; give 1s or more, or 0 for no caching", c.CacheMaxAge)
+	must(c.ShutdownDelay >= 0 && c.ShutdownTimeout >= 0, "--shutdown-delay and --shutdown-timeout cannot be negative")
+	must(len(entries(c.Cassandra.Hosts)) > 0 || c.Cassandra.Username+c.Cassandra.LocalDC == "" && c.Cassandra.Keyspace == "viewcount" && c.Cassandra.Table == "view_counts",
+		"Cassandra has settings but no --cassandra-hosts, so counts would go to the embedded store; name the hosts, or drop those settings")
+
+	adminToken, adminErr := c.Admin.token()
+	writeToken, writeErr := token("--write-token", c.WriteToken, c.WriteTokenFile)
+	errs = append(errs, adminErr, writeErr)
+	must(!c.PrivateHistory || adminToken+writeToken != "" || adminErr != nil, "--private-history needs --admin-token, or nobody could read history")
+
+	rules := views.Options{
+		ViewerWindow: c.ViewerWindow, RateLimit: c.RateLimit, Services: entries(c.Services),
+		RequireToken: writeToken != "", PrivateHistory: c.PrivateHistory, HistoryDays: c.HistoryDays,
+	}
+	for _, id := range rules.Services {
+		errs = append(errs, views.CheckID("an id in --services", id))
+	}
+	web := httpapi.Options{AdminToken: adminToken, WriteToken: writeToken, CacheMaxAge: c.CacheMaxAge}
+	for _, entry := range entries(c.CORSOrigins) {
+		origin, ok := parseOrigin(entry)
+		must(ok, "--cors-origins: %q is not an origin; give a scheme and a host with no path, such as https://example.com, or * for all", entry)
+		web.Origins = append(web.Origins, origin)
+	}
+	for _, entry := range entries(c.TrustedProxies) {
+		prefix, err := netip.ParsePrefix(entry)
+		if addr, addrErr := netip.ParseAddr(entry); addrErr == nil {
+			prefix, err = addr.Prefix(addr.BitLen())
+		}
+		must(err == nil, "--trusted-proxies: %q is not an address or a CIDR, such as 10.0.0.0/8", entry)
+		web.TrustedProxies = append(web.TrustedProxies, prefix)
+	}
+	return rules, web, errors.Join(errs...)
+}
+
+var originPattern = regexp.MustCompile(`^(\*|[a-z][a-z0-9+.-]*://(\*\.)?[a-z0-9._:\[\]-]+(:\*)?)$`)
+
+// parseOrigin writes an origin as a browser sends it, which an address bar does not quite show.
+func parseOrigin(entry string) (string, bool) {
+	origin := strings.TrimSuffix(strings.ToLower(entry), "/")
+	if strings.HasPrefix(origin, "https://") {
+		origin = strings.TrimSuffix(origin, ":443")
+	} else if strings.HasPrefix(origin, "http://") {
+		origin = strings.TrimSuffix(origin, ":80")
+	}
+	return origin, originPattern.MatchString(origin) && strings.Count(origin, "*") <= 1
+}

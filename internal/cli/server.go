@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"viewcount/cassandra"
+	"viewcount/embedded"
+	"viewcount/internal/httpapi"
+	"viewcount/views"
+)
+
+// ballast is memory that is never touched. A small heap would otherwise be collected hundreds of times
+// a second under load, while a high GOGC would multiply a large one.
+const ballast = 32 << 20
+
+// A rider prepares the counter before the server listens, and returns what to run beside the server.
+type rider func(ctx context.Context, counter *views.Counter, url string) (run func(), err error)
+
+// serve runs the server until ctx ends. Its parts close in the reverse of the order that they open in.
+func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, ride rider) (err error) {
+	rules, web, err := c.options()
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		defer runtime.KeepAlive(make([]byte, ballast))
+	}
+	slog.SetDefault(log) // for what libraries print through package log
+	metrics := prometheus.NewRegistry()
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	rules.Log, rules.Metrics, web.Log, web.Metrics = log, metrics, log, metrics
+
+	store, where, err := c.open(ctx, log, metrics)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	_, rules.ShareReads = store.(*cassandra.Store)
+	counter, err := views.New(ctx, store, rules)
+	if err != nil {
+		return err
+	}
+	defer counter.Close()
+	handler := httpapi.New(counter, web)
+	defer handler.Close()
+
+	api, err := listen(ctx, "--listen", c.Listen, handler, log)
+	if err != nil {
+		return err
+	}
+	defer api.close()
+	api.RegisterOnShutdown(handler.EndStreams)
+	private := &endpoint{}
+	if c.MetricsListen != "" {
+		if private, err = listen(ctx, "--metrics-listen", c.MetricsListen, privateRoutes(metrics), log); err != nil {
+			return err
+		}
+		defer private.close()
+		private.WriteTimeout = 0 // a profile takes as long as it is asked to
+		private.start()
+	}
+	if ride != nil {
+		run, err := ride(ctx, counter, api.url)
+		if err != nil {
+			return err
+		}
+		go run()
+	}
+	api.start()
+	log.Info("listening", "url", api.url, "metrics", private.url, "store", where, "version", buildVersion())
+
+	select {
+	case err := <-api.failed:
+		return fmt.Errorf("serving: %w", err)
+	case <-ctx.Done():
+	}
+	log.Info("shutting down")
+	handler.Unready()
+	time.Sleep(c.ShutdownDelay)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.ShutdownTimeout)
+	defer cancel()
+	if api.Shutdown(ctx) != nil {
+		log.Warn("requests outlasted --shutdown-timeout, and were cut off")
+	}
+	return nil
+}
+
+type store interface {
+	views.Store
+	io.Closer
+}
+
+// open also returns where the store is, for the log.
+func (c *serveCmd) open(ctx context.Context, log *slog.Logger, metrics prometheus.Registerer) (store, string, error) {
+	cfg, err := c.Cassandra.config()
+	if err != nil {
+		return nil, "", err
+	}
+	if len(cfg.Hosts) == 0 {
+		s, err := embedded.Open(c.DataDir, log)
+		return s, c.DataDir, err
+	}
+	cfg.Log, cfg.Metrics = log, metrics
+	s, err := cassandra.Open(ctx, cfg)
+	return s, "cassandra " + cfg.Keyspace + "." + cfg.Table, err
+}
+
+func privateRoutes(metrics prometheus.Gatherer) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	// There is no /debug/pprof/cmdline, since the command line may hold secrets.
+	return mux
+}

@@ -1,0 +1,136 @@
+// Package httpapi serves viewcount's routes: GraphQL over HTTP, WebSocket and SSE, the beacon, the
+// pages, health checks, and the admin's import and export.
+package httpapi
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"viewcount/internal/httpapi/pages"
+	"viewcount/resolvers"
+	"viewcount/views"
+)
+
+const maxBody = 1 << 20
+
+// Options are a [Handler]'s settings.
+type Options struct {
+	AdminToken, WriteToken string // "" is no token, and matches nothing
+	Origins                []string
+	TrustedProxies         []netip.Prefix
+	CacheMaxAge            time.Duration // of queries by GET
+
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// A Handler serves every route.
+type Handler struct {
+	http.Handler
+	api *api
+}
+
+type api struct {
+	opts    Options
+	counter *views.Counter
+	log     *slog.Logger
+	exec    *resolvers.Executor
+	callers callers
+	origins origins
+
+	unready atomic.Bool
+	// streaming ends when WebSockets and event streams must close. The HTTP server cannot end them:
+	// it would wait for a stream for ever, and it has forgotten the sockets.
+	streaming  context.Context
+	endStreams context.CancelFunc
+	sockets    sync.WaitGroup
+}
+
+// New returns a handler for counter. Close it before the counter.
+func New(counter *views.Counter, opts Options) *Handler {
+	a := &api{
+		opts: opts, counter: counter, log: opts.Log,
+		exec:    resolvers.New(counter, opts.Log, opts.Metrics),
+		callers: newCallers(opts),
+		origins: newOrigins(opts.Origins),
+	}
+	a.streaming, a.endStreams = context.WithCancel(context.Background())
+
+	seconds := promauto.With(opts.Metrics).NewHistogramVec(prometheus.HistogramOpts{
+		Name: "viewcount_request_seconds", Help: "Time taken to answer requests, streams aside.", Buckets: views.LatencyBuckets(),
+	}, []string{"route"})
+	timed := func(route string, serve http.HandlerFunc) http.HandlerFunc {
+		observer := seconds.WithLabelValues(route)
+		return func(w http.ResponseWriter, r *http.Request) {
+			start := time.Now()
+			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+			serve(w, r)
+			observer.Observe(time.Since(start).Seconds())
+		}
+	}
+
+	mux := http.NewServeMux()
+	pages.Register(mux)
+	plain := timed("/graphql", a.graphql)
+	mux.HandleFunc("/graphql", func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case wantsSocket(r):
+			a.socket(w, r)
+		case wantsEvents(r):
+			a.events(w, r)
+		default:
+			plain(w, r)
+		}
+	})
+	mux.HandleFunc("POST /beacon", timed("/beacon", a.beacon))
+	mux.HandleFunc("POST /import", timed("/import", a.admin("import", a.importChunk)))
+	mux.HandleFunc("GET /export", a.admin("export", a.export))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { say(w, http.StatusOK, "ok") })
+	mux.HandleFunc("GET /readyz", a.ready)
+	return &Handler{a.origins.Handler(mux), a}
+}
+
+// Unready makes /readyz fail, so that a load balancer sends new requests elsewhere.
+func (h *Handler) Unready() { h.api.unready.Store(true) }
+
+// EndStreams closes WebSockets and event streams in a way that makes their clients reconnect.
+func (h *Handler) EndStreams() { h.api.endStreams() }
+
+// Close is for after the HTTP server has shut down. It waits for the WebSockets to close.
+func (h *Handler) Close() {
+	h.EndStreams()
+	h.api.sockets.Wait()
+	h.api.exec.Close()
+}
+
+func (a *api) ready(w http.ResponseWriter, r *http.Request) {
+	if a.unready.Load() {
+		say(w, http.StatusServiceUnavailable, "shutting down")
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
+	defer cancel()
+	if err := a.counter.Ping(ctx); err != nil {
+		say(w, http.StatusServiceUnavailable, err.Error())
+		return
+	}
+	say(w, http.StatusOK, "ready")
+}
+
+func (a *api) admin(action string, serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if a.callers.of(r).Role != views.Admin {
+			refuse(w, views.NeedsAdmin(action))
+			return
+		}
+		serve(w, r)
+	}
+}

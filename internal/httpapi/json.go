@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"viewcount/views"
+)
+
+// A decoded value can take fifty times the bytes of its JSON, so the body's limit alone is not enough.
+const (
+	maxValues    = 50_000
+	maxJSONDepth = 32
+)
+
+// A decoder builds values as gqlgen expects them, with every number kept as its text.
+type decoder struct {
+	jsontext.Decoder
+	body   bytes.Buffer
+	values int
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+// readJSON refuses invalid UTF-8, which would otherwise turn two different ids into one.
+func readJSON(r io.Reader) (any, error) {
+	d := decoders.Get().(*decoder)
+	defer func() {
+		if d.body.Cap() <= 64<<10 {
+			decoders.Put(d)
+		}
+	}()
+	d.body.Reset()
+	if _, err := d.body.ReadFrom(r); errors.As(err, new(*http.MaxBytesError)) {
+		return nil, statusError{views.Errorf(views.LimitExceeded, "the body is larger than 1 MiB; split the request"), http.StatusRequestEntityTooLarge}
+	} else if err != nil {
+		return nil, badInput("the body did not arrive whole; send it again")
+	}
+	d.values = 0
+	d.Reset(&d.body, jsontext.AllowDuplicateNames(true))
+	value, err := d.value()
+	if err == nil {
+		if _, end := d.ReadToken(); !errors.Is(end, io.EOF) {
+			err = errors.New("there is more after its end")
+		}
+	}
+	if err != nil && views.CodeOf(err) == "" {
+		err = badInput("the JSON cannot be read: %.200s", err.Error())
+	}
+	return value, err
+}
+
+func (d *decoder) value() (any, error) {
+	token, err := d.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	if d.values++; d.values > maxValues || d.StackDepth() > maxJSONDepth {
+		return nil, views.Errorf(views.LimitExceeded, "the JSON has more than %d values, or is nested more than %d deep; split the request", maxValues, maxJSONDepth)
+	}
+	switch token.Kind() {
+	case '"':
+		return token.String(), nil
+	case '0':
+		return json.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	case 'n':
+		return nil, nil
+	case '[':
+		return d.array()
+	case '{':
+		return d.object()
+	default:
+		return nil, fmt.Errorf("unexpected %s", token.Kind())
+	}
+}
+
+func (d *decoder) array() (any, error) {
+	list := []any{}
+	for d.PeekKind() != ']' {
+		item, err := d.value()
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, item)
+	}
+	_, err := d.ReadToken()
+	return list, err
+}
+
+func (d *decoder) object() (any, error) {
+	fields := map[string]any{}
+	for {
+		token, err := d.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return fields, err
+		}
+		name := token.String()
+		if fields[name], err = d.value(); err != nil {
+			return nil, err
+		}
+	}
+}

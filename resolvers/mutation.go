@@ -1,0 +1,76 @@
+package resolvers
+
+import (
+	"context"
+	"time"
+
+	"github.com/99designs/gqlgen/graphql"
+
+	"viewcount/graph"
+	"viewcount/resolvers/loaders"
+	"viewcount/resolvers/scalar"
+	"viewcount/views"
+)
+
+type mutation struct{ *root }
+
+func (m mutation) IncrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, viewerID, idempotencyKey *string, at *time.Time) (*graph.ViewResult, error) {
+	return m.one(ctx, views.View{
+		Service: serviceID, Key: views.Key{Content: contentID, Episode: episodeID},
+		By: int64(by), ViewerID: viewerID, IdempotencyKey: idempotencyKey, At: at,
+	})
+}
+
+func (m mutation) DecrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, idempotencyKey *string, at *time.Time) (*graph.ViewResult, error) {
+	return m.one(ctx, views.View{
+		Service: serviceID, Key: views.Key{Content: contentID, Episode: episodeID},
+		By: int64(by), Subtract: true, IdempotencyKey: idempotencyKey, At: at,
+	})
+}
+
+func (m mutation) one(ctx context.Context, view views.View) (*graph.ViewResult, error) {
+	list := []views.View{view}
+	result := m.counter.Add(requestOf(ctx).Caller, list)[0]
+	if result.Err != nil {
+		return nil, result.Err
+	}
+	return &graph.ViewResult{Outcome: result.Outcome, Episode: m.episodes(ctx, list)[0]}, nil
+}
+
+func (m mutation) IncrementViews(ctx context.Context, inputs []*scalar.ViewInput) ([]*graph.ViewResult, error) {
+	fail := func(i int, err error) {
+		graphql.AddError(graphql.WithFieldContext(ctx, &graphql.FieldContext{Index: &i}), err)
+	}
+	var sent []views.View
+	var places []int
+	for i, in := range inputs {
+		if in.Err != nil {
+			fail(i, in.Err)
+			continue
+		}
+		sent, places = append(sent, in.View()), append(places, i)
+	}
+
+	results := make([]*graph.ViewResult, len(inputs))
+	var taken []views.View
+	var answered []*graph.ViewResult
+	for i, result := range m.counter.Add(requestOf(ctx).Caller, sent) {
+		if result.Err != nil {
+			fail(places[i], result.Err)
+			continue
+		}
+		results[places[i]] = &graph.ViewResult{Outcome: result.Outcome}
+		taken, answered = append(taken, sent[i]), append(answered, results[places[i]])
+	}
+	for i, e := range m.episodes(ctx, taken) {
+		answered[i].Episode = e
+	}
+	return results, nil
+}
+
+// episodes gives each mutation field loaders of its own, which read after its write.
+func (m mutation) episodes(ctx context.Context, list []views.View) []*loaders.Episode {
+	return loaders.New(ctx, m.counter, loaders.Expected{}).Episodes(len(list), func(i int) (string, views.Key) {
+		return list[i].Service, list[i].Key
+	})
+}
