@@ -40,6 +40,7 @@ type importCmd struct {
 	TimeZone    string        `placeholder:"ZONE" help:"The zone of dates that name none, such as UTC or Asia/Seoul."`
 	Thousands   bool          `help:"Read counts such as 1,234 and 1.234 as thousands."`
 	VerbatimIDs bool          `name:"verbatim-ids" help:"Take spaces round an id, and doubled backslashes, as part of it."`
+	Cqlsh       bool          `help:"Undo the escapes that cqlsh's COPY TO gives quotes and backslashes in ids."`
 	RetryFor    time.Duration `default:"2m" help:"How long to keep trying while the server or its store is away."`
 }
 
@@ -59,7 +60,7 @@ func (c *importCmd) Run(ctx context.Context, con *console) (err error) {
 		return err
 	}
 	client.Patience = c.RetryFor
-	dialect := transfer.Dialect{Thousands: c.Thousands, Verbatim: c.VerbatimIDs}
+	dialect := transfer.Dialect{Thousands: c.Thousands, Verbatim: c.VerbatimIDs, Cqlsh: c.Cqlsh}
 	if c.TimeZone != "" {
 		if dialect.Zone, err = time.LoadLocation(c.TimeZone); err != nil {
 			return fmt.Errorf("--time-zone takes an IANA name, such as UTC or Asia/Seoul: %w", err)

@@ -20,6 +20,8 @@ type Dialect struct {
 	Thousands bool
 	// Verbatim takes spaces round an id, and doubled backslashes, as part of it.
 	Verbatim bool
+	// Cqlsh undoes the backslash escapes of cqlsh's COPY TO.
+	Cqlsh bool
 }
 
 // mark keeps what follows it text in a spreadsheet. No id holds a tab, so a mark is never part of
@@ -45,7 +47,7 @@ func doubt(id string) string {
 	case strings.TrimSpace(id) != id:
 		return "starts or ends with a space; remove the space"
 	case strings.Contains(id, `\\`):
-		return "has doubled backslashes, which is how cqlsh writes one; undo that"
+		return "has doubled backslashes, which is how cqlsh writes one; pass --cqlsh if it wrote the file"
 	}
 	return ""
 }
@@ -56,14 +58,17 @@ func (d Dialect) id(name, cell string, padded bool) (string, error) {
 		cell = strings.TrimSpace(cell)
 	}
 	id := strings.ReplaceAll(cell, mark, "")
+	if d.Cqlsh {
+		id = cqlshID(id)
+	}
 	if !utf8.ValidString(id) {
 		return "", fmt.Errorf("%s %.80q is not UTF-8; save the file as \"CSV UTF-8\", or convert it with iconv", name, id)
 	}
 	if err := views.CheckID(name, id); err != nil {
 		return "", err
 	}
-	if why := doubt(id); why != "" && !marked && !d.Verbatim {
-		return "", fmt.Errorf("%s %q %s, or pass --verbatim-ids if the id is right", name, id, why)
+	if why := doubt(id); why != "" && !marked && !d.Verbatim && !d.Cqlsh {
+		return "", fmt.Errorf("%s %#q %s, or pass --verbatim-ids if the id is right", name, id, why)
 	}
 	return id, nil
 }

@@ -64,7 +64,7 @@ func findBareLayout(lines []string) (layout, error) {
 		return layout{}, errors.New("the file is empty")
 	}
 	for _, comma := range ",;\t|" {
-		fields := split(lines[first], comma)
+		fields := split(strings.ReplaceAll(lines[first], `\"`, ""), comma) // cqlsh's quotes would hide the shape
 		l := layout{comma: comma, skip: first, index: [columns]int{0, 1, 2, 3, 4}, width: columns}
 		if l.holdsCounts(fields) && blank(fields[min(len(fields), columns):]) {
 			return l, nil

@@ -64,6 +64,9 @@ func newReader(file io.Reader, dialect Dialect) (*reader, error) {
 	for range l.skip {
 		_, _ = text.ReadSlice(newline) // it is in the buffer already
 	}
+	if dialect.Cqlsh {
+		lines = transform.NewReader(lines, cqlshEscapes{})
+	}
 	r := &reader{layout: l, dialect: dialect, csv: csv.NewReader(lines)}
 	r.csv.Comma, r.csv.FieldsPerRecord, r.csv.ReuseRecord = l.comma, -1, true
 	r.csv.TrimLeadingSpace = l.padded && l.comma != '\t' && !dialect.Verbatim
@@ -82,7 +85,7 @@ func (r *reader) next() (row, error) {
 	for {
 		fields, err := r.csv.Read()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return row{}, &Fault{r.skip + bad.StartLine, errors.New(`a quote is misplaced or never closed; write a"b as "a""b" (in cqlsh, COPY TO … WITH ESCAPE='"')`)}
+			return row{}, &Fault{r.skip + bad.StartLine, errors.New(`a quote is misplaced or never closed; write a"b as "a""b", or pass --cqlsh if cqlsh wrote the file`)}
 		}
 		if err != nil {
 			return row{}, err

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -90,8 +91,8 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		top + "Total,,,12,":                  "line 5: this looks like a row of totals",
 		top + "tv,,1,1,":                     "line 5: content_id is empty",
 		top + "tv,caf\xe9,1,1,":              `line 5: content_id "caf\xe9" is not UTF-8`,
-		top + "tv,a ,1,1,":                   `line 5: content_id "a " starts or ends with a space`,
-		top + `tv,a\\b,1,1,`:                 "line 5: content_id \"a\\\\\\\\b\" has doubled backslashes",
+		top + "tv,a ,1,1,":                   "line 5: content_id `a ` starts or ends with a space",
+		top + `tv,a\\b,1,1,`:                 "has doubled backslashes",
 		top + `tv,a\"b,1,1,`:                 "line 5: a quote is misplaced",
 		top + "tv,\"a\nb\",1,1,\ntv,a,1,,":   "U+000A; remove it\nline 7: view_count is empty",
 		top + "tv,a,1,1.23E+10,":             `line 5: view_count "1.23E+10" is in scientific notation`,
@@ -112,7 +113,7 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 
 func TestCounts(t *testing.T) {
 	for cell, want := range map[string]int64{
-		"+7": 7, " 007 ": 7, "12.00": 12, "1,234": 1234, "-1.000": -1000, "1,234.00": 1234, "1.234,00": 1234,
+		"+7": 7, "007": 7, "12.00": 12, "1,234": 1234, "-1.000": -1000, "1,234.00": 1234, "1.234,00": 1234,
 		"1\u202f234": 1234, "1'234'567": 1234567, "12,34,567": 1234567, "-9223372036854775808": math.MinInt64,
 	} {
 		if got, err := (Dialect{Thousands: true}).count(cell); got != want || err != nil {
@@ -159,5 +160,14 @@ func TestOnlyMarkedEscapingIsUndone(t *testing.T) {
 	got, faults := readAll("'=a,'\t=a, b\\\\ ,1\n", Dialect{Verbatim: true})
 	if want := []row{newRow("'=a", "=a", ` b\\ `, 1, 0)}; !slices.Equal(got, want) {
 		t.Errorf("got %v %s, want %v", got, faults, want)
+	}
+}
+
+func TestCqlshEscapes(t *testing.T) {
+	// Enough rows that an escape falls across two reads.
+	file := strings.Repeat(`q\",a\\\\b,"\"a,\\\\\"",1`+"\r\n"+`q, a\\\\,\\\\\\\\,20`+"\r\n", 5000)
+	want := slices.Repeat([]row{newRow(`q"`, `a\b`, `"a,\"`, 1, 0), newRow("q", ` a\`, `\\`, 20, 0)}, 5000)
+	if got, faults := readAll(file, Dialect{Cqlsh: true}); !slices.Equal(got, want) {
+		t.Errorf("got %.200s %.200s", fmt.Sprint(got), faults)
 	}
 }

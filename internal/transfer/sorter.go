@@ -64,7 +64,8 @@ func (s *sorter) add(o order, r row) error {
 	if o == byDay {
 		day = r.day()
 	}
-	k := append(s.key[:0], byte(o))
+	k := s.key[:0]
+	k = append(k, byte(o))
 	k = append(append(k, r.service...), 0)
 	k = binary.BigEndian.AppendUint32(k, day)
 	k = append(append(k, r.Content...), 0)
