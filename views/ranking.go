@@ -53,7 +53,7 @@ func (r *Ranking) add(c Count) {
 	s.episodes = contend(s.episodes, c)
 }
 
-func (r *Ranking) finish() *Ranking {
+func (r *Ranking) finish() {
 	for content, s := range r.byContent {
 		s.episodes = slices.Clone(top(s.episodes))
 		r.contents = contend(r.contents, Count{Key{Content: content}, s.views})
@@ -62,7 +62,6 @@ func (r *Ranking) finish() *Ranking {
 		}
 	}
 	r.contents, r.episodes = top(r.contents), top(r.episodes)
-	return r
 }
 
 // contend adds c to the contenders, and drops those that can no longer reach the top.

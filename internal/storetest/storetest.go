@@ -1,0 +1,183 @@
+// Package storetest is the one suite that every store passes, with no exemptions. It drives a store
+// through the counting rules, as a server does.
+package storetest
+
+import (
+	"fmt"
+	"io"
+	"reflect"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"viewcount/views"
+)
+
+// A Store is what the suite tests.
+type Store interface {
+	views.Store
+	io.Closer
+}
+
+// An Opener opens the same stored data each time. The suite closes one store before it opens the next.
+type Opener func(t *testing.T) Store
+
+// Run runs the suite. Its tests share the data, and keep apart by service.
+func Run(t *testing.T, open Opener) {
+	for _, test := range []struct {
+		name string
+		run  func(*Site)
+	}{
+		{"counts", counts}, {"ids", ids}, {"scan", scan}, {"wide counts", wideCounts}, {"concurrent views", concurrentViews},
+		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
+		{"viewers", viewers}, {"concurrent viewers", concurrentViewers}, {"viewers with keys", viewersWithKeys},
+		{"history", history}, {"spans", spans}, {"rankings", rankings}, {"model", model},
+		{"retention", retention}, // last, since it moves the limit for good
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(NewSite(t, open)) })
+	}
+}
+
+// Window is the viewer window of a [Site].
+const Window = 30 * time.Minute
+
+// A Site is a counter on a store, with a service of its own and a clock that only a test moves.
+type Site struct {
+	*views.Counter
+	T       *testing.T
+	Store   Store
+	Service string
+
+	open  Opener
+	days  int
+	clock atomic.Int64
+}
+
+// NewSite opens a site that closes with the test.
+func NewSite(t *testing.T, open Opener) *Site {
+	s := &Site{T: t, Service: t.Name(), open: open, days: 400}
+	s.clock.Store(time.Now().UnixNano())
+	s.start()
+	t.Cleanup(s.Stop)
+	return s
+}
+
+func (s *Site) start() {
+	s.Store = s.open(s.T)
+	s.Counter = must(views.New(s.T.Context(), s.Store, views.Options{ViewerWindow: Window, HistoryDays: s.days, ShareReads: true, Now: s.Now}))(s.T)
+}
+
+// Stop closes the counter and the store, unless they are closed.
+func (s *Site) Stop() {
+	if s.Counter == nil {
+		return
+	}
+	s.Close()
+	s.Counter = nil
+	if err := s.Store.Close(); err != nil {
+		s.T.Errorf("closing the store: %v", err)
+	}
+}
+
+func (s *Site) restart() {
+	s.Stop()
+	s.start()
+}
+
+// Now reads the site's clock.
+func (s *Site) Now() time.Time { return time.Unix(0, s.clock.Load()) }
+
+func (s *Site) advance(d time.Duration) { s.clock.Add(int64(d)) }
+
+// View returns one view of an episode in the site's service.
+func (s *Site) View(content, episode string) views.View {
+	return views.View{Service: s.Service, Key: views.Key{Content: content, Episode: episode}, By: 1}
+}
+
+// Send sends views as an admin, and returns each one's outcome or error code.
+func (s *Site) Send(list ...views.View) []string {
+	return s.sendAs(views.Admin, list...)
+}
+
+func (s *Site) sendAs(role views.Role, list ...views.View) (answers []string) {
+	for _, r := range s.Add(views.Caller{Role: role}, list) {
+		answers = append(answers, string(r.Outcome)+string(views.CodeOf(r.Err)))
+	}
+	return answers
+}
+
+// Expect sends one view as an admin, and fails the test unless it gets this outcome or error code.
+func (s *Site) Expect(view views.View, want any) {
+	s.T.Helper()
+	Equal(s.T, "the answer", s.Send(view)[0], fmt.Sprint(want))
+}
+
+func (s *Site) add(content, episode string, by int64, at *time.Time) {
+	s.T.Helper()
+	view := s.View(content, episode)
+	view.By, view.Subtract, view.At = max(by, -by), by < 0, at
+	s.Expect(view, views.Counted)
+}
+
+// Count reads an episode's count.
+func (s *Site) Count(content, episode string) int64 {
+	s.T.Helper()
+	return must(s.Counts(s.T.Context(), s.Service, []views.Key{{Content: content, Episode: episode}}))(s.T)[0]
+}
+
+// Dated adds up the last 60 days of an episode's history or, if episode is "", of a content's.
+func (s *Site) Dated(content, episode string) (sum int64) {
+	s.T.Helper()
+	for _, n := range s.chart(content, episode, s.Now().AddDate(0, 0, -60), s.Now().Add(time.Hour), views.Daily, "UTC") {
+		sum += n
+	}
+	return sum
+}
+
+func (s *Site) chart(content, episode string, from, to time.Time, step views.Step, zone string) (values []int64) {
+	s.T.Helper()
+	chart := must(s.Chart(views.Admin, from, to, step, zone))(s.T)
+	for _, interval := range must(chart.Read(s.T.Context(), s.Service, views.Key{Content: content, Episode: episode}))(s.T) {
+		values = append(values, interval.Views)
+	}
+	return values
+}
+
+// A failer is a test or a property's run.
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// Equal fails the test unless got and want are deeply equal.
+func Equal[T any](t failer, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func must[T any](value T, err error) func(failer) T {
+	return func(t failer) T {
+		t.Helper()
+		if err != nil {
+			t.Fatalf("%v (%#v)", err, err)
+		}
+		return value
+	}
+}
+
+// together runs n calls at once, and counts their answers.
+func together(n int, call func(i int) []string) map[string]int {
+	answers := make(chan []string)
+	for i := range n {
+		go func() { answers <- call(i) }()
+	}
+	tally := map[string]int{}
+	for range n {
+		for _, answer := range <-answers {
+			tally[answer]++
+		}
+	}
+	return tally
+}

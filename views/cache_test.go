@@ -1,0 +1,83 @@
+package views
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestACacheInUseIsRefreshedBehindItsCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int64
+		var down atomic.Bool
+		c := newCache(&Counter{now: time.Now, life: t.Context()}, time.Second, time.Minute, func(context.Context, int) (time.Time, time.Time, error) {
+			asOf := time.Now()
+			reads.Add(1)
+			time.Sleep(3 * time.Second)
+			if down.Load() {
+				return time.Time{}, asOf, errBusy
+			}
+			return asOf, asOf, nil
+		})
+		defer c.close()
+
+		var cold sync.WaitGroup
+		for range 100 {
+			cold.Go(func() {
+				if asOf, err := c.get(t.Context(), 0); err != nil || asOf.IsZero() {
+					t.Errorf("a cold request got %v, %v", asOf, err)
+				}
+			})
+		}
+		if cold.Wait(); reads.Load() != 1 {
+			t.Errorf("100 cold requests made %d reads", reads.Load())
+		}
+		for range 600 {
+			time.Sleep(time.Second)
+			asked := time.Now()
+			if asOf, err := c.get(t.Context(), 0); err != nil || time.Since(asOf) > time.Minute || time.Since(asked) != 0 {
+				t.Fatalf("got a value %s old after %s, and %v", time.Since(asOf), time.Since(asked), err)
+			}
+		}
+		if n := reads.Load(); n != 16 {
+			t.Errorf("ten minutes made %d reads, want one each 40 s", n)
+		}
+
+		down.Store(true)
+		time.Sleep(2 * time.Minute)
+		if _, err := c.get(t.Context(), 0); !errors.Is(err, errBusy) {
+			t.Errorf("with the store down and the value too old, got %v", err)
+		}
+	})
+}
+
+func TestMadeUpKeysDoNotPushOutACostlyValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		costly := 0
+		c := newCache(&Counter{now: time.Now, life: t.Context()}, time.Minute, time.Minute, func(_ context.Context, key int) (int, time.Time, error) {
+			asOf := time.Now()
+			if key == 0 {
+				costly++
+				time.Sleep(time.Second)
+			}
+			return key, asOf, nil
+		})
+		defer c.close()
+		for key := range 3*maxCached + 1 {
+			if got, err := c.get(t.Context(), key%(3*maxCached)); err != nil || got != key%(3*maxCached) {
+				t.Fatalf("got %d, %v", got, err)
+			}
+		}
+		if costly != 1 || len(c.entries) != maxCached {
+			t.Errorf("read the costly value %d times, and kept %d entries", costly, len(c.entries))
+		}
+		time.Sleep(2 * time.Minute)
+		if c.forget(); len(c.entries) != 0 {
+			t.Errorf("%d entries outlived their time", len(c.entries))
+		}
+	})
+}

@@ -1,0 +1,84 @@
+package views
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// slowMerger takes this long over each batch, and reports when each left and what it held.
+func slowMerger(takes time.Duration) (*merger[string, int], chan string) {
+	start, log := time.Now(), make(chan string, 1000)
+	return newMerger(func(queue string, items []int) {
+		log <- fmt.Sprint(time.Since(start), " ", queue, items)
+		time.Sleep(takes)
+	}), log
+}
+
+func expectBatches(t *testing.T, m *merger[string, int], log chan string, want ...string) {
+	t.Helper()
+	m.close()
+	close(log)
+	var got []string
+	for line := range log {
+		got = append(got, line)
+	}
+	if fmt.Sprint(got) != fmt.Sprint(want) || m.depth() != 0 || len(m.queues) != 0 {
+		t.Errorf("got %q, want %q; %v left in %d queues", got, want, m.depth(), len(m.queues))
+	}
+}
+
+func join(t *testing.T, m *merger[string, int], queue string, items ...int) {
+	for _, item := range items {
+		if _, err := m.join(queue, item, 1, 3); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+	}
+}
+
+func TestWhatArrivesDuringAFlightLeavesTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, log := slowMerger(time.Millisecond)
+		join(t, m, "a", 1, 2, 3)
+		join(t, m, "b", 4)
+		expectBatches(t, m, log, "0s a[1]", "0s b[4]", "1ms a[2 3]")
+	})
+}
+
+func TestAStalledFlightDoesNotHoldUpTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, log := slowMerger(time.Minute)
+		join(t, m, "a", 1, 2, 3, 4, 5)
+		expectBatches(t, m, log, "0s a[1]", "0s a[2 3 4]", "25ms a[5]")
+	})
+}
+
+func TestAFullOrClosedQueueRefusesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := slowMerger(time.Minute)
+		start, taken := time.Now(), 0
+		var last <-chan struct{}
+		for {
+			done, err := m.join("a", 0, 1, 1)
+			if errors.Is(err, errBusy) {
+				break
+			}
+			last, taken = done, taken+1
+		}
+		if _, err := m.join("b", 0, maxDepth, 1); !errors.Is(err, errBusy) || taken != maxFlights+maxWaiting || time.Since(start) != 0 {
+			t.Errorf("took %d in %s, and then a heavy item got %v", taken, time.Since(start), err)
+		}
+		m.close()
+		select {
+		case <-last:
+		default:
+			t.Error("close returned before the last batch had run")
+		}
+		if _, err := m.join("a", 0, 1, 1); !errors.Is(err, errClosing) {
+			t.Errorf("after close, got %v", err)
+		}
+	})
+}
