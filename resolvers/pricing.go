@@ -33,8 +33,11 @@ func (p *pricing) operation() error {
 }
 
 func (p *pricing) selections(typeName string, set ast.SelectionSet, in scope) error {
-	// The executor finds these in the operation's cache.
-	for _, f := range graphql.CollectFields(p.op, set, []string{typeName}) {
+	fields, err := p.collect(typeName, set)
+	if err != nil {
+		return err
+	}
+	for _, f := range fields {
 		if err := spend(&p.budget.fields, in.objects, maxFields, "fields in its response"); err != nil {
 			return err
 		}
@@ -47,6 +50,17 @@ func (p *pricing) selections(typeName string, set ast.SelectionSet, in scope) er
 		}
 	}
 	return nil
+}
+
+// collect leaves the fields in the operation's cache, where the executor finds them. gqlgen panics on
+// the one fault that validation cannot see: a variable that has a default, and is set to null.
+func (p *pricing) collect(typeName string, set ast.SelectionSet) (fields []graphql.CollectedField, err error) {
+	defer func() {
+		if recover() != nil {
+			err = views.Errorf(views.BadInput, "the `if` of @skip and @include must be true or false, not null")
+		}
+	}()
+	return graphql.CollectFields(p.op, set, []string{typeName}), nil
 }
 
 // field charges what one field costs by itself, and returns the scope of its selections.

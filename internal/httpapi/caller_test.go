@@ -1,0 +1,125 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"viewcount/internal/storetest"
+	"viewcount/views"
+)
+
+func TestTokens(t *testing.T) {
+	s := newSite(t, views.Options{RequireToken: true, PrivateHistory: true}, Options{WriteToken: "backend"})
+	const asWriter, key = "Authorization: bearer backend", `serviceId: "s", contentId: "c", episodeId: "e"`
+	for _, field := range []string{`incrementView(` + key + `, by: 2)`, `decrementView(` + key + `)`, `incrementView(` + key + `, at: "` + time.Now().Format(time.RFC3339) + `")`} {
+		for _, header := range []string{"X: x", "Authorization: Bearer ", "Authorization: Bearer admi", "Authorization: admin", asWriter} {
+			expectIn(t, s.post(`mutation { `+field+` { outcome } }`, header), "FORBIDDEN", "--admin-token")
+		}
+		expectIn(t, s.post(`mutation { `+field+` { outcome } }`, asAdmin), "COUNTED")
+	}
+	expectIn(t, s.post(increment), "FORBIDDEN", "--write-token")
+	storetest.Equal(t, "with the write token", s.post(increment, asWriter), counted1)
+	s.expectCount(3)
+
+	history := `{ episode(` + key + `) { history(from: "2026-01-01T00:00:00Z", to: "2026-01-02T00:00:00Z") { views } } }`
+	expectIn(t, s.post(history), "FORBIDDEN", `"history":null`)
+	expectIn(t, s.post(history, asAdmin), `"history":[{"views":0}]`)
+	storetest.Equal(t, "export", s.do(http.MethodGet, "/export", "", asWriter).status, http.StatusForbidden)
+	storetest.Equal(t, "import", s.do(http.MethodPost, "/import", "{}").status, http.StatusForbidden)
+}
+
+func TestTheAddressThatIsCharged(t *testing.T) {
+	c := newCallers(Options{TrustedProxies: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}})
+	for _, tt := range []struct{ peer, header, value, want string }{
+		{"127.0.0.1:1", "X", "", "invalid IP"},
+		{"[::1]:1", "X", "", "invalid IP"},
+		{"127.0.0.1:1", "X-Forwarded-For", "203.0.113.9", "127.0.0.1"},
+		{"198.51.100.7:1", "X-Forwarded-For", "127.0.0.1", "198.51.100.7"},
+		{"192.0.2.1:1", "X-Forwarded-For", "198.51.100.1, 203.0.113.9, 192.0.2.2", "203.0.113.9"},
+		{"[::ffff:192.0.2.1]:1", "Forwarded", `for="[2001:db8::1]:80"`, "2001:db8::1"},
+		{"192.0.2.1:1", "X-Real-IP", "203.0.113.9", "203.0.113.9"},
+		{"192.0.2.1:1", "X-Forwarded-For", "nonsense", "192.0.2.1"},
+	} {
+		r := &http.Request{RemoteAddr: tt.peer, Header: http.Header{}}
+		r.Header.Set(tt.header, tt.value)
+		storetest.Equal(t, tt.peer+" "+tt.value, c.addr(r).String(), tt.want)
+	}
+}
+
+func TestAliasesAndBatchesDoNotDodgeTheRateLimit(t *testing.T) {
+	s := newSite(t, views.Options{RateLimit: 0.5, Now: func() time.Time { return time.Unix(1_800_000_000, 0) }}, Options{})
+	three := payload(`mutation {`+repeat(3, `a#: incrementView(serviceId: "s", contentId: "c", episodeId: "e") { outcome }`)+`}`, nil)
+	got := s.do(http.MethodPost, "/graphql", "["+three+","+three+","+three+"]", "X-Forwarded-For: 203.0.113.9").body
+	storetest.Equal(t, "refusals", strings.Count(got, "RATE_LIMITED"), 4)
+	storetest.Equal(t, "a beacon", s.do(http.MethodPost, "/beacon", beacon, "X-Forwarded-For: 203.0.113.10").status, http.StatusTooManyRequests)
+	storetest.Equal(t, "a loopback caller", s.post(increment), counted1)
+	s.expectCount(6)
+}
+
+func TestCrawlersAndPrefetchesDoNotCount(t *testing.T) {
+	s := newSite(t, views.Options{}, Options{})
+	const webKit = "User-Agent: Mozilla/5.0 (iPhone; CPU iPhone OS 17_2 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148 "
+	for _, header := range []string{
+		"User-Agent: Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
+		"User-Agent: Mozilla/5.0 (compatible; Yeti/1.1; +https://naver.me/spd)",
+		"User-Agent: Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2; +https://openai.com/gptbot)",
+		"User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) HeadlessChrome/120.0.0.0 Safari/537.36",
+		"User-Agent: Twitterbot/1.0", "Sec-Purpose: prefetch;prerender", "Purpose: prefetch",
+	} {
+		expectIn(t, s.post(increment, header), "NOT_A_VIEWER")
+	}
+	people := []string{
+		webKit + "KAKAOTALK 10.4.5", webKit + "Instagram 312.0.1.19.124 (iPhone15,2; iOS 17_2; en_US)", webKit + "[FBAN/FBIOS;FBAV/445.0.0.35.117]",
+		webKit + "NAVER(inapp; search; 2000; 12.1.5)", webKit + "[Pinterest/iOS]",
+		"User-Agent: Mozilla/5.0 (Linux; Android 10; CUBOT X30) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Mobile Safari/537.36",
+		"User-Agent: curl/8.5.0", "User-Agent: okhttp/4.12.0", "User-Agent: Dart/3.3 (dart:io)", "User-Agent: Reader/3.1 CFNetwork/1490.0.4 Darwin/23.2.0", "User-Agent: ",
+	}
+	for _, header := range people {
+		storetest.Equal(t, header, s.post(increment, header), counted1)
+	}
+	s.expectCount(len(people))
+}
+
+const beacon = `{"serviceId": "s", "contentId": "c", "episodeId": "e"}`
+
+func TestBeacon(t *testing.T) {
+	s := newSite(t, views.Options{ViewerWindow: time.Hour}, Options{})
+	with := func(more string) string { return beacon[:len(beacon)-1] + "," + more + "}" }
+	for _, tt := range []struct {
+		body, header string
+		status       int
+		want         string
+	}{
+		{with(`"viewerId": 7`), "Origin: " + listed, 200, "COUNTED"},
+		{with(`"viewerId": "7"`), "Origin: " + s.URL, 200, "REPEAT_VIEW"},
+		{beacon, "User-Agent: Twitterbot/1.0", 200, "NOT_A_VIEWER"},
+		{beacon, "Origin: https://other.example", 403, "--cors-origins"},
+		{beacon, "Origin: null", 403, "--cors-origins"},
+		{with(`"by": 5`), asAdmin, 403, "FORBIDDEN"},
+		{with(`"viewerID": "7"`), "X: x", 400, "viewerID: a view has no such field"},
+		{`{"serviceId": "s", "contentId": "c"}`, "X: x", 400, "episodeId is empty"},
+		{"[" + beacon + "]", "X: x", 400, "one JSON object"},
+	} {
+		got := s.do(http.MethodPost, "/beacon", tt.body, "Content-Type: text/plain;charset=UTF-8", tt.header)
+		expectIn(t, got.body, tt.want)
+		storetest.Equal(t, "the status of "+tt.want, got.status, tt.status)
+	}
+	s.expectCount(1)
+}
+
+func TestCORSCoversErrorsAndNoOtherOrigin(t *testing.T) {
+	s := newSite(t, views.Options{}, Options{})
+	preflight := s.do(http.MethodOptions, "/graphql", "", "Origin: "+listed, "Access-Control-Request-Method: POST",
+		"Access-Control-Request-Headers: apollo-require-preflight,authorization,content-type")
+	expectIn(t, preflight.header.Get("Access-Control-Allow-Headers"), "authorization", "apollo-require-preflight")
+	storetest.Equal(t, "max age", preflight.header.Get("Access-Control-Max-Age"), "7200")
+	for _, body := range []string{payload(`{ services }`, nil), "not JSON", strings.Repeat(" ", maxBody+1)} {
+		for origin, want := range map[string]string{listed: listed, listed + ".other.example": ""} {
+			storetest.Equal(t, origin, s.do(http.MethodPost, "/graphql", body, "Origin: "+origin).header.Get("Access-Control-Allow-Origin"), want)
+		}
+	}
+	storetest.Equal(t, "with no list", newOrigins(nil).OriginAllowed(s.request(http.MethodPost, "/", "", "Origin: "+listed)), false)
+}

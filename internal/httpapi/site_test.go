@@ -1,0 +1,124 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"viewcount/embedded"
+	"viewcount/internal/cassandratest"
+	"viewcount/internal/storetest"
+	"viewcount/views"
+)
+
+func TestMain(m *testing.M) { cassandratest.Main(m) }
+
+const (
+	listed    = "https://site.example"
+	asAdmin   = "Authorization: Bearer admin"
+	increment = `mutation { incrementView(serviceId: "s", contentId: "c", episodeId: "e") { outcome } }`
+	counted1  = `{"data":{"incrementView":{"outcome":"COUNTED"}}}`
+)
+
+// A site is the whole handler on a real store, behind a real listener.
+type site struct {
+	*httptest.Server
+	t       testing.TB
+	handler *Handler
+}
+
+func newSite(t testing.TB, rules views.Options, opts Options) *site {
+	store, err := embedded.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	storetest.Equal(t, "opening", err, nil)
+	return newSiteOn(t, store, rules, opts)
+}
+
+func newSiteOn(t testing.TB, store storetest.Store, rules views.Options, opts Options) *site {
+	counter, err := views.New(t.Context(), store, rules)
+	storetest.Equal(t, "starting", err, nil)
+	opts.AdminToken, opts.Origins, opts.Log = "admin", []string{listed}, slog.New(slog.NewTextHandler(t.Output(), nil))
+	s := &site{t: t, handler: New(counter, opts)}
+	s.Server = httptest.NewServer(s.handler)
+	t.Cleanup(func() {
+		s.handler.EndStreams()
+		s.Close()
+		s.handler.Close()
+		counter.Close()
+		storetest.Equal(t, "closing", store.Close(), nil)
+	})
+	return s
+}
+
+type answer struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// request takes its headers as "Name: value".
+func (s *site) request(method, path, body string, headers ...string) *http.Request {
+	r, err := http.NewRequestWithContext(s.t.Context(), method, s.URL+path, strings.NewReader(body))
+	storetest.Equal(s.t, "building the request", err, nil)
+	r.Header.Set("Content-Type", "application/json")
+	for _, h := range headers {
+		name, value, _ := strings.Cut(h, ": ")
+		r.Header.Set(name, value)
+	}
+	return r
+}
+
+func (s *site) do(method, path, body string, headers ...string) answer {
+	s.t.Helper()
+	response, err := s.Client().Do(s.request(method, path, body, headers...))
+	storetest.Equal(s.t, "sending", err, nil)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	storetest.Equal(s.t, "reading", err, nil)
+	return answer{response.StatusCode, response.Header, string(text)}
+}
+
+func payload(query string, variables any) string {
+	text, _ := json.Marshal(map[string]any{"query": query, "variables": variables})
+	return string(text)
+}
+
+func (s *site) post(query string, headers ...string) string {
+	s.t.Helper()
+	return s.do(http.MethodPost, "/graphql", payload(query, nil), headers...).body
+}
+
+func (s *site) expectCount(want int) {
+	s.t.Helper()
+	storetest.Equal(s.t, "the count", s.post(`{ episode(serviceId: "s", contentId: "c", episodeId: "e") { viewCount } }`),
+		fmt.Sprintf(`{"data":{"episode":{"viewCount":%d}}}`, want))
+}
+
+func expectIn(t testing.TB, got string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in %.700s", want, got)
+		}
+	}
+}
+
+// repeat joins n copies of text, in which # stands for the copy's number.
+func repeat(n int, text string) string {
+	var b strings.Builder
+	for i := range n {
+		b.WriteString(strings.ReplaceAll(text, "#", fmt.Sprint(i)) + " ")
+	}
+	return b.String()
+}
+
+func keyList(n int) (keys []map[string]any) {
+	for i := range n {
+		keys = append(keys, map[string]any{"contentId": fmt.Sprint("c", i), "episodeId": "e"})
+	}
+	return keys
+}

@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"viewcount/cassandra"
+	"viewcount/internal/cassandratest"
+	"viewcount/internal/storetest"
+	"viewcount/views"
+)
+
+func TestStatementsThatReachCassandra(t *testing.T) {
+	cluster := cassandratest.Shared(t)
+	cfg := cassandra.Config{Hosts: cluster.Hosts(), Keyspace: cassandratest.Keyspace, Table: cluster.Table(), Timeout: time.Minute}
+	_, err := cassandra.Migrate(t.Context(), cfg, "")
+	storetest.Equal(t, "migrating", err, nil)
+	store, err := cassandra.Open(t.Context(), cfg)
+	storetest.Equal(t, "opening", err, nil)
+	s := newSiteOn(t, store, views.Options{}, Options{}) // reads are not shared, so the dataloaders alone group them
+	s.post(`mutation { incrementViews(views: [` + repeat(100, `{serviceId: "s", contentId: "c#", episodeId: "e"}`) + `]) { outcome } }`)
+
+	var tuples, sums, others atomic.Int64
+	defer cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
+		switch {
+		case !r.Mentions(cfg.Table + `" `):
+		case r.Mentions("WHERE service_id = ? AND (content_id, episode_id) IN ?"):
+			tuples.Add(1)
+		case r.Mentions("sum(view_count)") && r.Mentions("GROUP BY"):
+			sums.Add(1)
+		default:
+			others.Add(1)
+		}
+		return cassandratest.Pass
+	})()
+
+	const keys, ids = `query($k: [EpisodeKey!]!) `, `query($c: [ID!]!) `
+	variables := map[string]any{"k": keyList(100), "c": strings.Fields(repeat(100, "c#"))}
+	for _, tt := range []struct {
+		name, query          string
+		ones                 int // counts of 1 in the answer
+		tuples, sums, others int64
+		slack                int64 // aliases run side by side, and a slow one may miss its batch
+	}{
+		{"100 episodes", keys + `{ episodes(serviceId: "s", keys: $k) { n: viewCount } }`, 100, 1, 0, 0, 0},
+		{"100 totals", ids + `{ contents(serviceId: "s", contentIds: $c) { n: viewCount } }`, 100, 0, 1, 0, 0},
+		{"ids alone", keys + `{ episodes(serviceId: "s", keys: $k) { id content { id } } }`, 0, 0, 0, 0, 0},
+		{"fragments and nested contents", keys + `{ episodes(serviceId: "s", keys: $k) { ...e m: viewCount } } fragment e on Episode { n: viewCount content { n: viewCount } }`, 300, 1, 1, 0, 0},
+		{"chosen episodes", ids + `{ contents(serviceId: "s", contentIds: $c) { n: viewCount(episodeIds: ["e", "f"]) } }`, 100, 2, 0, 0, 0},
+		{"pages and their contents", `{ contents(serviceId: "s", contentIds: ["c1", "c2", "c3"]) { episodes { nodes { n: viewCount content { n: viewCount } } } } }`, 6, 0, 1, 3, 0},
+		{"two services", keys + `{ a: episodes(serviceId: "s", keys: $k) { n: viewCount } b: episodes(serviceId: "t", keys: $k) { n: viewCount } }`, 100, 2, 0, 0, 0},
+		{"100 aliases", `{` + repeat(100, `a#: episode(serviceId: "s", contentId: "c#", episodeId: "e") { n: viewCount }`) + `}`, 100, 1, 0, 0, 5},
+		{"100 aliased totals", `{` + repeat(100, `a#: content(serviceId: "s", contentId: "c#") { n: viewCount }`) + `}`, 100, 0, 1, 0, 5},
+	} {
+		// A busy machine can only add statements, by a hedged read or a missed batch, so the best try counts.
+		for try := 1; ; try++ {
+			got := s.do(http.MethodPost, "/graphql", payload(tt.query, variables)).body
+			storetest.Equal(t, tt.name+": counts of 1", strings.Count(got, `":1`), tt.ones)
+			within := func(n, want int64) bool { return n >= want && n <= want+tt.slack*want }
+			a, b, c := tuples.Swap(0), sums.Swap(0), others.Swap(0)
+			if within(a, tt.tuples) && within(b, tt.sums) && within(c, tt.others) {
+				break
+			}
+			if try == 5 {
+				t.Fatalf("%s took %d tuple reads, %d sums and %d others", tt.name, a, b, c)
+			}
+		}
+	}
+}
