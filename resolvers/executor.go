@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime/debug"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -35,7 +36,7 @@ func New(counter *views.Counter, log *slog.Logger, metrics prometheus.Registerer
 	exec.SetQueryCache(documents)
 	exec.Use(extension.Introspection{})
 	exec.Use(extension.AutomaticPersistedQuery{Cache: newTextCache[string](func(_, query string) int { return len(query) }, 4<<20)})
-	exec.Use(limits{documents})
+	exec.Use(documentLimits{documents})
 	exec.AroundOperations(r.prepare)
 	exec.SetErrorPresenter(present)
 	exec.SetRecoverFunc(func(_ context.Context, cause any) error {
@@ -44,6 +45,28 @@ func New(counter *views.Counter, log *slog.Logger, metrics prometheus.Registerer
 		return views.Errorf(views.OutcomeUnknown, "the server met an internal error, which is in its log")
 	})
 	return &Executor{exec, r.live}
+}
+
+// expectedLookups names the loaders.Expected in a query's statistics.
+const expectedLookups = "lookups"
+
+// CreateOperationContext admits an operation: it validates it, and charges it to its request's budget.
+func (e *Executor) CreateOperationContext(ctx context.Context, params *graphql.RawParams) (*graphql.OperationContext, gqlerror.List) {
+	lists := shortenKeyLists(params.Variables)
+	op, errs := e.Executor.CreateOperationContext(ctx, params)
+	if errs != nil {
+		return op, errs[:min(len(errs), maxErrors)]
+	}
+	maps.Copy(op.Variables, lists)
+
+	p := pricing{op: op, budget: budgetOf(ctx)}
+	if err := p.operation(); err != nil {
+		return op, gqlerror.List{coded(err)}
+	}
+	if op.Operation.Operation == ast.Query {
+		op.Stats.SetExtension(expectedLookups, p.expected)
+	}
+	return op, nil
 }
 
 // Close stops following counts for subscribers.

@@ -19,6 +19,7 @@ const (
 	maxDefinitions = 100
 	maxDepth       = 30
 	maxRepeats     = 50
+	maxErrors      = 20 // reported of an invalid document
 
 	maxList        = 1000
 	maxKeys        = 10_000
@@ -49,34 +50,20 @@ func budgetOf(ctx context.Context) *Budget {
 	return &Budget{}
 }
 
-// limits refuses a document before it is validated, and an operation before it runs.
-type limits struct {
+// documentLimits refuses a document before it is validated.
+type documentLimits struct {
 	known graphql.Cache[*ast.QueryDocument]
 }
 
-// expectedLookups names the loaders.Expected in an operation's statistics.
-const expectedLookups = "lookups"
+func (documentLimits) ExtensionName() string                   { return "DocumentLimits" }
+func (documentLimits) Validate(graphql.ExecutableSchema) error { return nil }
 
-func (limits) ExtensionName() string                   { return "Limits" }
-func (limits) Validate(graphql.ExecutableSchema) error { return nil }
-
-func (l limits) MutateOperationParameters(ctx context.Context, params *graphql.RawParams) *gqlerror.Error {
+func (l documentLimits) MutateOperationParameters(ctx context.Context, params *graphql.RawParams) *gqlerror.Error {
 	if _, ok := l.known.Get(ctx, params.Query); ok {
 		return nil
 	}
 	if err := checkDocument(params.Query, budgetOf(ctx)); err != nil {
 		return coded(err)
-	}
-	return nil
-}
-
-func (limits) MutateOperationContext(ctx context.Context, op *graphql.OperationContext) *gqlerror.Error {
-	p := pricing{op: op, budget: budgetOf(ctx)}
-	if err := p.operation(); err != nil {
-		return coded(err)
-	}
-	if op.Operation.Operation == ast.Query {
-		op.Stats.SetExtension(expectedLookups, p.expected)
 	}
 	return nil
 }

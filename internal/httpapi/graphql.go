@@ -38,7 +38,7 @@ func (a *api) admit(r *http.Request) (ctx context.Context, ops []operation, batc
 	for i := range ops {
 		op, errs := a.exec.CreateOperationContext(ctx, params[i])
 		if ops[i].OperationContext = op; errs != nil {
-			ops[i].response = a.exec.DispatchError(graphql.WithOperationContext(ctx, op), errs[:min(len(errs), 20)])
+			ops[i].response = a.exec.DispatchError(graphql.WithOperationContext(ctx, op), errs)
 		}
 		if r.Method == http.MethodGet && ops[i].is(ast.Mutation) {
 			return nil, nil, false, statusError{badInput("send a mutation by POST: caches and crawlers repeat a GET"), http.StatusMethodNotAllowed}

@@ -73,6 +73,19 @@ func TestEnumVariablesInAnyCaseMeanTheirValue(t *testing.T) {
 		`{"views":1,"content":{"history":[{"start":"2026-01-01T00:00:00Z"},{"start":"2026-01-01T01:00:00Z"}]}}`)
 }
 
+func TestEveryKeyOfAListIsValidated(t *testing.T) {
+	s := newSite(t, views.Options{}, Options{})
+	for want, last := range map[string]map[string]any{
+		"unknown field":   {"contentId": "c", "episodeId": "e", "more": "x"},
+		"must be defined": {"contentId": "c"},
+		"bool as ID":      {"contentId": "c", "episodeId": true},
+		"is empty":        {"contentId": "c", "episodeId": ""},
+	} {
+		expectIn(t, s.do(http.MethodPost, "/graphql", payload(`query($k: [EpisodeKey!]!) { episodes(serviceId: "s", keys: $k) { id } }`,
+			map[string]any{"k": append(keyList(3), last)})).body, want)
+	}
+}
+
 func TestAClientThatLeavesStillCounts(t *testing.T) {
 	s := newSite(t, views.Options{}, Options{})
 	gone, cancel := context.WithCancel(t.Context())
