@@ -13,7 +13,7 @@ import (
 )
 
 // built belongs to the process, because linking takes too long to do for each test.
-var built struct { //nolint:gochecknoglobals // See above.
+var built struct {
 	once    sync.Once
 	dir     string
 	program Program

@@ -108,7 +108,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 // macOS has no loopback address but 127.0.0.1.
 func (c *Cluster) place(ctx context.Context) error {
 	o := c.options
-	port := uint16(o.Port) //nolint:gosec // A port number.
+	port := uint16(o.Port)
 	if port == 0 {
 		port = freePort(ctx)
 	} else if err := tryPort(ctx, port); err != nil {
@@ -117,7 +117,7 @@ func (c *Cluster) place(ctx context.Context) error {
 	c.storagePort = freePort(ctx)
 	for i := range o.Nodes {
 		at := func(subnet byte, port uint16) netip.AddrPort {
-			return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, subnet, byte(i + 1)}), port) //nolint:gosec // A few nodes.
+			return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, subnet, byte(i + 1)}), port)
 		}
 		n := &Node{cluster: c, index: i, public: at(0, port), direct: at(0, port), jmxPort: freePort(ctx)}
 		switch {
@@ -135,7 +135,7 @@ func (c *Cluster) place(ctx context.Context) error {
 // its node is down. It returns 0 if it can listen nowhere.
 func freePort(ctx context.Context) uint16 {
 	for range 100 {
-		if port := 10000 + rand.N[uint16](22000); tryPort(ctx, port) == nil { //nolint:gosec // Not a secret.
+		if port := 10000 + rand.N[uint16](22000); tryPort(ctx, port) == nil {
 			return port
 		}
 	}

@@ -34,7 +34,7 @@ func readFrame(r io.Reader) (frame, error) {
 }
 
 func prepareFrame(cql string) frame {
-	size := uint32(len(cql)) //nolint:gosec // It came in a frame.
+	size := uint32(len(cql))
 	f := binary.BigEndian.AppendUint32([]byte{4, 0, 0, 0, opPrepare}, 4+size)
 	return append(binary.BigEndian.AppendUint32(f, size), cql...)
 }

@@ -37,7 +37,7 @@ type Options struct {
 // The login of a cluster with Passwords.
 const (
 	Username = "site"
-	Password = "correct-horse-battery-staple" //nolint:gosec // Of a throwaway node on loopback.
+	Password = "correct-horse-battery-staple"
 )
 
 const logback = `<configuration>

@@ -9,7 +9,7 @@ import (
 )
 
 // shared belongs to the process, because a node takes too long to start for each test.
-var shared struct { //nolint:gochecknoglobals // See above.
+var shared struct {
 	once    sync.Once
 	cluster *Cluster
 	err     error

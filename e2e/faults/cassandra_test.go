@@ -1,0 +1,33 @@
+package main
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"viewcount/internal/apptest"
+	"viewcount/internal/cassandratest"
+)
+
+func TestMain(m *testing.M) { apptest.Main(m) }
+
+// The short form of the suite: every fault that one node allows.
+func TestCassandraStaysExact(t *testing.T) {
+	t.Parallel()
+	s := &suite{
+		plan: plan{
+			seed: 1, views: 2000, unknown: 10, workers: 8,
+			phase: 2 * time.Second, timeout: time.Second, resendAfter: 2 * time.Second, linger: 3 * time.Second,
+		},
+		cluster: cassandratest.Shared(t),
+		logf:    t.Logf,
+	}
+	r, err := s.run(t.Context(), apptest.Binary(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Log("\n", r)
+	if err := errors.Join(r.missed()...); err != nil {
+		t.Error(err)
+	}
+}
