@@ -3,12 +3,15 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http/httputil"
+	"net/netip"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -19,6 +22,7 @@ const patience = 2 * time.Minute
 // servers that it would share the cores with.
 type conn struct {
 	net.Conn
+	raw     syscall.RawConn
 	reader  *bufio.Reader
 	request []byte
 	head    int
@@ -28,13 +32,21 @@ type conn struct {
 }
 
 func dial(ctx context.Context, addr string) (*conn, error) {
-	c, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", addr)
+	to, err := netip.ParseAddrPort(addr)
+	if err != nil {
+		return nil, err
+	}
+	c, err := (&net.Dialer{Timeout: patience}).DialTCP(ctx, "tcp", netip.AddrPort{}, to)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := c.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	head := "POST /graphql HTTP/1.1\r\nHost: " + addr + "\r\nContent-Type: application/json\r\n" +
 		"User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0\r\nContent-Length: "
-	return &conn{Conn: c, reader: bufio.NewReader(c), request: []byte(head), head: len(head)}, nil
+	return &conn{Conn: c, raw: raw, reader: bufio.NewReader(c), request: []byte(head), head: len(head)}, nil
 }
 
 // post returns a reply that is valid until the next call.
@@ -44,7 +56,7 @@ func (c *conn) post(body []byte) (status int, reply []byte, err error) {
 	if err := c.SetDeadline(time.Now().Add(patience)); err != nil {
 		return 0, nil, err
 	}
-	if _, err := c.Write(c.request); err != nil {
+	if err := c.send(); err != nil {
 		return 0, nil, err
 	}
 	status, length, err := c.readHead()
@@ -63,6 +75,22 @@ func (c *conn) post(body []byte) (status int, reply []byte, err error) {
 	}
 	_, err = c.reader.Discard(len("\r\n"))
 	return status, c.reply.Bytes(), err
+}
+
+// send writes the request and waits until there is something to read. A plain Read would first
+// spend a system call on finding nothing.
+func (c *conn) send() error {
+	var sent bool
+	var writeErr error
+	waitErr := c.raw.Read(func(uintptr) (done bool) {
+		if sent {
+			return true
+		}
+		sent = true
+		_, writeErr = c.Write(c.request)
+		return writeErr != nil
+	})
+	return cmp.Or(writeErr, waitErr)
 }
 
 // readHead returns a length of -1 for a chunked reply.

@@ -32,12 +32,14 @@ type options struct {
 	Profile string `type:"path" placeholder:"DIR" help:"Save viewcount's CPU and allocation profiles here, from one more run of each workload."`
 	Chart   string `type:"path" placeholder:"FILE" help:"Draw the result of peers as SVG."`
 
-	CounterCache     bool `help:"Leave Cassandra's counter cache on. viewcount's guarantees ask for a size of 0."`
-	Contents         int  `default:"500" help:"The size of the data set, in contents of 200 episodes (and of 2,000 in growth)."`
-	Subscribers      int  `default:"5000" help:"In live."`
-	Viewers          int  `default:"10000000" help:"In viewers, on the embedded store."`
-	CassandraViewers int  `default:"200000" help:"In viewers, on Cassandra."`
-	Density          int  `default:"3" help:"In history, the quarter hours in which an ordinary episode has views."`
+	CounterCache        bool `help:"Leave Cassandra's counter cache on. viewcount's guarantees ask for a size of 0."`
+	Workers             int  `default:"2" help:"The processes of Mercurius."`
+	Contents            int  `default:"500" help:"The size of the data set, in contents of 200 episodes (and of 2,000 in growth)."`
+	OverloadConnections int  `default:"4000" help:"In overload."`
+	Subscribers         int  `default:"5000" help:"In live."`
+	Viewers             int  `default:"10000000" help:"In viewers, on the embedded store."`
+	CassandraViewers    int  `default:"200000" help:"In viewers, on Cassandra."`
+	Density             int  `default:"3" help:"In history, the quarter hours in which an ordinary episode has views."`
 }
 
 // Validate is called by kong.
@@ -45,8 +47,8 @@ func (o *options) Validate() error {
 	if o.Contents < totalsSize || o.Contents > maxIndex {
 		return fmt.Errorf("--contents must be from %d to %d", totalsSize, maxIndex)
 	}
-	if len(o.Connections) == 0 || min(o.Rounds, o.Subscribers, o.Density, slices.Min(o.Connections)) < 1 {
-		return errors.New("--rounds, --connections, --subscribers and --density must be 1 or more")
+	if len(o.Connections) == 0 || min(o.Rounds, o.Subscribers, o.Density, o.Workers, o.OverloadConnections, slices.Min(o.Connections)) < 1 {
+		return errors.New("--rounds, --connections, --workers, --overload-connections, --subscribers and --density must be 1 or more")
 	}
 	return nil
 }

@@ -12,19 +12,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	overloadFactor = 10
-	// maxConnections stays within the usual limits on open files and local ports.
-	maxConnections = 15_000
-)
+const overloadFactor = 10
 
 // overload offers ten times what a server can serve, at a pace that does not wait for its replies.
 func (l *lab) overload(ctx context.Context) error {
 	window := 3 * l.Duration
-	fmt.Printf("\nCapacity is the rate at %d connections. Requests then fall due at %d times that for %s, on up to %s connections. "+
-		"`offered` is what the load could send from the cores that it shares, and `goodput` what was served in that time.\n",
-		l.Connections[0], overloadFactor, window, whole(maxConnections))
-	heading("store", "workload", "capacity/s", "offered", "connections", "goodput", "target", "served p50 ms", "served p99 ms",
+	fmt.Printf("\nCapacity is the rate at %d connections. Requests then fall due at %d times that for %s, on %s open connections. "+
+		"`offered` is what the load could send, given its share of the cores and the connections left idle, and `goodput` what was served in that time.\n",
+		l.Connections[0], overloadFactor, window, whole(l.OverloadConnections))
+	heading("store", "workload", "capacity/s", "offered", "goodput", "target", "served p50 ms", "served p99 ms",
 		"refused", "refusal p50 ms", "refusal p99 ms", "target", "failed", "server MB")
 	var last []*server
 	for _, kind := range l.kinds() {
@@ -60,7 +56,7 @@ func (l *lab) overloadOne(ctx context.Context, srv *server, w workload, window t
 		return err
 	}
 	o := &offer{srv: srv, w: w, due: make(chan time.Time)}
-	if err := o.run(ctx, overloadFactor*capacity.rate, window); err != nil {
+	if err := o.run(ctx, l.OverloadConnections, overloadFactor*capacity.rate, window); err != nil {
 		return fmt.Errorf("%s on %s: %w", w.name, srv.name, err)
 	}
 	used, err := usageOf(srv.pid)
@@ -77,19 +73,18 @@ func (l *lab) overloadOne(ctx context.Context, srv *server, w workload, window t
 	}
 	goodput := ofCapacity(o.servedInTime)
 	line(slices.Concat([]any{
-		srv.name, w.name, whole(capacity.rate), times(ofCapacity(o.sent)), whole(o.connections), times(goodput), atLeast(goodput, 0.8, "×"),
+		srv.name, w.name, whole(capacity.rate), times(ofCapacity(o.sent)), times(goodput), atLeast(goodput, 0.8, "×"),
 		millis(quantile(o.served, 0.5).Seconds()), millis(quantile(o.served, 0.99).Seconds()), whole(len(o.refused)),
 	}, refusals, []any{whole(o.failed), whole(used.peak)})...)
 	return nil
 }
 
-// An offer is an open loop: a request that finds no idle connection opens one.
+// An offer is an open loop: requests fall due by the clock. One that finds no idle connection is not sent.
 type offer struct {
-	srv         *server
-	w           workload
-	end         time.Time
-	due         chan time.Time
-	connections int
+	srv *server
+	w   workload
+	end time.Time
+	due chan time.Time
 
 	mu sync.Mutex
 	replies
@@ -97,8 +92,27 @@ type offer struct {
 }
 
 // run returns once every request that was sent has its answer.
-func (o *offer) run(ctx context.Context, rate float64, window time.Duration) error {
+func (o *offer) run(ctx context.Context, connections int, rate float64, window time.Duration) error {
 	group, ctx := errgroup.WithContext(ctx)
+	// Connecting inside the window would take the cores from the requests.
+	var opening errgroup.Group
+	opening.SetLimit(64)
+	for range connections {
+		opening.Go(func() error {
+			c, err := dial(ctx, o.srv.addr)
+			if err != nil {
+				return err
+			}
+			// A server soon drops a connection that has never spoken.
+			_, _, err = c.post([]byte(`{"query":"{__typename}"}`))
+			group.Go(func() error { return o.send(ctx, c) })
+			return err
+		})
+	}
+	if err := opening.Wait(); err != nil {
+		close(o.due)
+		return errors.Join(err, group.Wait())
+	}
 	start, issued := time.Now(), 0
 	o.end = start.Add(window)
 	for now := start; now.Before(o.end) && ctx.Err() == nil; now = time.Now() {
@@ -106,10 +120,6 @@ func (o *offer) run(ctx context.Context, rate float64, window time.Duration) err
 			select {
 			case o.due <- now:
 			default:
-				if o.connections < maxConnections {
-					o.connections++
-					group.Go(func() error { return o.send(ctx, now) })
-				}
 			}
 		}
 		time.Sleep(time.Millisecond)
@@ -118,40 +128,28 @@ func (o *offer) run(ctx context.Context, rate float64, window time.Duration) err
 	return group.Wait()
 }
 
-// send serves one connection. Latency runs from when a request fell due, so it includes connecting.
-func (o *offer) send(ctx context.Context, due time.Time) error {
-	var c *conn
-	hangUp := func() {
-		if c != nil {
-			_ = c.Close()
-			c = nil
-		}
-	}
-	defer hangUp()
+// send serves one connection, and replaces it if the server hangs up.
+func (o *offer) send(ctx context.Context, c *conn) error {
+	defer func() { _ = c.Close() }()
 	call := o.w.open(o.srv.site, newRand())
-	for body, more := []byte(nil), true; more; due, more = <-o.due {
-		var status int
-		var reply []byte
-		var err error
-		if c == nil {
-			c, err = dial(ctx, o.srv.addr)
-		}
-		if time.Now().After(o.end) {
-			break
-		}
-		if err == nil {
-			body = call.next(body[:0])
-			status, reply, err = c.post(body)
-		}
+	var body []byte
+	for due := range o.due {
+		body = call.next(body[:0])
+		status, reply, err := c.post(body)
 		verdict := errors.Join(errFailed, err)
 		if err == nil {
 			verdict = call.check(status, reply)
 		}
-		if err != nil || c.closing {
-			hangUp()
-		}
 		if err := o.record(verdict, due); err != nil {
 			return err
+		}
+		if err != nil || c.closing {
+			_ = c.Close()
+			fresh, err := dial(ctx, o.srv.addr)
+			if err != nil {
+				return err
+			}
+			c = fresh
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -78,7 +79,7 @@ func (l *lab) startMercurius(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	srv.addr, srv.pid, err = l.spawn(ctx, func(port string) *exec.Cmd {
-		cmd := command(ctx, "node", filepath.Join(dir, "server.js"), port, redisPort)
+		cmd := command(ctx, "node", filepath.Join(dir, "server.js"), port, redisPort, strconv.Itoa(l.Workers))
 		cmd.Env = append(os.Environ(), "NODE_ENV=production")
 		return cmd
 	})

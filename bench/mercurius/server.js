@@ -1,5 +1,5 @@
-// The fastest alternative that we know: Mercurius with graphql-jit over Redis, on two workers.
-// Usage: node server.js PORT REDIS_PORT
+// The fastest alternative that we know: Mercurius with graphql-jit over Redis.
+// Usage: node server.js PORT REDIS_PORT WORKERS
 import cluster from "node:cluster";
 import { readFileSync } from "node:fs";
 import Fastify from "fastify";
@@ -10,9 +10,8 @@ import mercurius from "mercurius";
 /** @typedef {Content & {episodeId: string}} Episode */
 /** @typedef {(episodes: string, totals: string, viewer: string, episode: string, content: string) => Promise<number>} Count */
 
-const workers = 2;
 const viewerWindow = 30 * 60;
-const [port, redisPort] = process.argv.slice(2).map(Number);
+const [port, redisPort, workers] = process.argv.slice(2).map(Number);
 
 // One atomic command a view. It keeps each content's total too, so a total is read like a count.
 const countView = `
