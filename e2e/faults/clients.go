@@ -26,8 +26,8 @@ const (
 	noConnection   = "no connection"
 )
 
-// pause is a client's wait before it sends again.
-const pause = 100 * time.Millisecond
+// A client waits for pause before it sends again, and backs off to maxPause while it has no definite answer.
+const pause, maxPause = 100 * time.Millisecond, 2 * time.Second
 
 type view struct {
 	counter
@@ -96,7 +96,7 @@ func (c *clients) sendKeyed(ctx context.Context, rng *rand.Rand, server *apptest
 	for i := range views {
 		views[i].Key = fmt.Sprint("key-", c.keys.Add(1))
 	}
-	for {
+	for wait := pause; ; wait = min(2*wait, maxPause) {
 		var again []view
 		for i, answer := range c.send(ctx, server, views) {
 			if fateOf(answer) != acknowledged || answer == pending && rng.IntN(2) == 0 || rng.IntN(100) == 0 {
@@ -105,7 +105,7 @@ func (c *clients) sendKeyed(ctx context.Context, rng *rand.Rand, server *apptest
 				c.keyed.add(views[i].counter, acknowledged)
 			}
 		}
-		if again == nil || sleep(ctx, pause) != nil {
+		if again == nil || sleep(ctx, wait) != nil {
 			return
 		}
 		views, server = again, c.pick(rng)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,25 +32,31 @@ func (f *fleet) watch(ctx context.Context) {
 	}
 }
 
-// scrape reports whether every server answered, and knows of no unsettled write.
-func (f *fleet) scrape(ctx context.Context) (settled bool) {
+// scrape returns the metrics of each server that answers.
+func (f *fleet) scrape(ctx context.Context) (answers []map[string]float64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.latest == nil {
 		f.latest = map[int]map[string]float64{}
 	}
-	settled = true
 	for _, server := range f.servers {
 		pid := server.Pid()
 		samples, err := server.Metrics(ctx)
-		open, reported := samples["viewcount_unsettled_writes"]
-		settled = settled && reported && open == 0
 		if err == nil && pid == server.Pid() {
-			f.latest[pid] = samples
+			f.latest[pid], answers = samples, append(answers, samples)
 			f.peakRSS = max(f.peakRSS, samples["process_resident_memory_bytes"])
 		}
 	}
-	return settled
+	return answers
+}
+
+// atMost reports whether every server answers, with a gauge that is within limit.
+func (f *fleet) atMost(ctx context.Context, gauge string, limit float64) bool {
+	answers := f.scrape(ctx)
+	return len(answers) == len(f.servers) && !slices.ContainsFunc(answers, func(samples map[string]float64) bool {
+		value, ok := samples[gauge]
+		return !ok || value > limit
+	})
 }
 
 // sum adds a counter over every process that has run.

@@ -23,7 +23,7 @@ func main() {
 	flag.Uint64Var(&p.seed, "seed", 1, "the seed of the clients' and the proxy's choices")
 	flag.Int64Var(&p.views, "views", 100_000, "go on until this many views are acknowledged")
 	flag.Float64Var(&p.unknown, "unknown", 100, "and until this many writes had an unknown outcome")
-	flag.IntVar(&p.workers, "workers", 24, "the concurrent clients of each kind")
+	flag.IntVar(&p.workers, "workers", 16, "the concurrent clients of each kind")
 	flag.DurationVar(&p.phase, "phase", 15*time.Second, "how long each fault lasts")
 	flag.DurationVar(&p.outage, "outage", 30*time.Second, "how long all nodes are down")
 	flag.DurationVar(&p.timeout, "timeout", 2*time.Second, "the servers' --cassandra-timeout, and the textbook clients'")
@@ -32,7 +32,7 @@ func main() {
 	keep := flag.String("keep", "", "an empty folder in which to keep the nodes' data and all logs")
 	flag.Parse()
 
-	o := cassandratest.Options{Nodes: 3, Proxy: true, PaxosV2: true, CommitLog: "batch", NoCounterCache: true, Dir: *keep}
+	o := cassandratest.Options{Nodes: 3, Proxy: true, LightJIT: true, PaxosV2: true, CommitLog: "batch", NoCounterCache: true, Dir: *keep}
 	if *stock {
 		o.CommitLog, o.NoCounterCache = "periodic", false
 	}

@@ -86,8 +86,11 @@ func (s *suite) delayRequests(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	recorded := time.Now().Add(s.timeout)
 	if err := sleep(ctx, s.timeout+s.resendAfter+time.Second); err != nil {
 		return err
 	}
-	return await(ctx, "the held writes are resent", func() bool { return s.fleet.scrape(ctx) })
+	return await(ctx, "the held writes are resent", func() bool {
+		return s.fleet.atMost(ctx, "viewcount_unsettled_oldest_seconds", time.Since(recorded).Seconds())
+	})
 }

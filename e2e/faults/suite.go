@@ -190,7 +190,9 @@ func (s *suite) check(ctx context.Context, healed time.Time) (report, error) {
 		r.verdict = s.clients.judge(held)
 		return err
 	}
-	if await(ctx, "the counts settle", func() bool { return s.fleet.scrape(ctx) && judge() == nil && r.broken() == nil }) == nil {
+	if await(ctx, "the counts settle", func() bool {
+		return s.fleet.atMost(ctx, "viewcount_unsettled_writes", 0) && judge() == nil && r.broken() == nil
+	}) == nil {
 		r.settled = time.Since(healed)
 	}
 	if err := sleep(ctx, s.linger); err != nil {

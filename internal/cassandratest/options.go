@@ -26,6 +26,9 @@ type Options struct {
 	// Quick starts sooner, changes the schema faster and is patient with a busy machine.
 	// It gives up durability and peak speed, so it suits no crash test or benchmark.
 	Quick bool
+	// LightJIT leaves out the optimizing compiler, which starves nodes that share a few cores for their
+	// first minutes. Quick implies it.
+	LightJIT bool
 	// Passwords requires a login: Username and Password.
 	Passwords bool
 	// TLS requires encryption, with a certificate for 127.0.0.1 and ServerName. See [Cluster.CAFile].
@@ -138,8 +141,11 @@ func (n *Node) daemonFlags(jamm string) []string {
 		"-Dio.netty.tryReflectionSetAccessible=true",
 		"-Dchronicle.analytics.disable=true",
 	}
+	if o.Quick || o.LightJIT {
+		flags = append(flags, "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m")
+	}
 	if o.Quick {
-		flags = append(flags, "-XX:TieredStopAtLevel=1", "-Dcassandra.unsafesystem=true", "-Dcassandra.skip_sync=true",
+		flags = append(flags, "-Dcassandra.unsafesystem=true", "-Dcassandra.skip_sync=true",
 			"-Dcassandra.test.flush_local_schema_changes=false")
 	}
 	return append(flags, "org.apache.cassandra.service.CassandraDaemon")
