@@ -42,7 +42,7 @@ func TestSeedFillsAMonth(t *testing.T) {
 	if want := []string{"podcast", "video", "webtoon"}; !slices.Equal(services, want) {
 		t.Fatalf("services are %q, want %q", services, want)
 	}
-	chart := must(counter.Chart(views.Caller{}, now.Add(-30*24*time.Hour), now.Truncate(time.Hour), views.Hourly, "UTC"))
+	chart := must(counter.Chart(views.Anonymous, now.Add(-30*24*time.Hour), now.Truncate(time.Hour), views.Hourly, "UTC"))
 	for _, service := range services {
 		top := must(counter.Ranking(ctx, service, views.Last7Days)).Contents()[0]
 		var hours []int64
