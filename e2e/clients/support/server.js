@@ -1,0 +1,52 @@
+// The servers that the Go test started, and plain ways to write to and read from them.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+
+/** @typedef {{ serviceId: string, contentId: string, episodeId: string }} Ids */
+
+/** @param {string} name */
+export const env = (name) => process.env[name] ?? assert.fail(`${name} is not set: run these tests with go test`);
+
+/** Imports an example of docs/frontend.md. @param {string} file */
+export const example = (file) => import(pathToFileURL(join(env("GUIDE"), file)).href);
+
+/** An episode that no other test uses. @returns {Ids} */
+export const newEpisode = () => ({ serviceId: "clients", contentId: `웹툰 ${crypto.randomUUID()}`, episodeId: "1화" });
+
+/** @param {string} server @param {string} query @param {object} variables @param {string} [token] @returns {Promise<any>} */
+export async function call(server, query, variables, token) {
+  const response = await fetch(`${server}/graphql`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    body: JSON.stringify({ query, variables }),
+  });
+  const { data, errors } = await response.json();
+  assert.equal(errors, undefined);
+  return data;
+}
+
+/** Counts views as the admin. @param {(Ids & { by?: number, at?: Date })[]} views */
+export const add = (views, server = env("SERVER")) =>
+  call(server, "mutation ($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }", { views }, env("TOKEN"));
+
+/** @param {Ids} ids @returns {Promise<number>} */
+export async function read(ids) {
+  const query = `query ($serviceId: ID!, $contentId: ID!, $episodeId: ID!) {
+    episode(serviceId: $serviceId, contentId: $contentId, episodeId: $episodeId) { viewCount }
+  }`;
+  return (await call(env("SERVER"), query, ids)).episode.viewCount;
+}
+
+/** Polls until get gives the wanted value. @param {() => unknown} get @param {unknown} want */
+export async function eventually(get, want) {
+  for (const deadline = Date.now() + 45_000; ; await sleep(25)) {
+    try {
+      return assert.deepEqual(await get(), want);
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
