@@ -19,7 +19,8 @@ test("every example runs on an empty store, under a path prefix", async (t) => {
   const shows = (data) => eventually(result, JSON.stringify({ data }));
   const run = async (name) => {
     await page.getByRole("tab", { name }).click();
-    await page.locator(".graphiql-query-editor").getByText(name, { exact: true }).waitFor();
+    // GraphiQL sends the last tab's operation name until it has parsed this one, a moment later.
+    await eventually(() => page.locator(".graphiql-query-editor .CodeMirror").evaluate((editor) => editor.CodeMirror.operationName), name);
     await page.getByRole("button", { name: /^Execute query/ }).click();
   };
 

@@ -138,7 +138,7 @@ func (s *suite) killCluster(ctx context.Context) error {
 		refusals = append(refusals, took)
 	}))
 	failedBefore := s.reader.failed.Load()
-	_ = sleep(ctx, s.plan.outage)
+	_ = sleep(ctx, s.outage)
 	s.clients.watch.Store(nil)
 	s.met.failedReads = s.reader.failed.Load() - failedBefore
 

@@ -59,7 +59,9 @@ func TestListsTotalsAndPages(t *testing.T) {
 	expectIn(t, page(`first: 0`), `"edges":[]`, `"hasNextPage":true`, `"endCursor":null`)
 	expectIn(t, page(`after: "e1"`), "not a cursor", "BAD_USER_INPUT")
 
-	var ids struct{ Data map[string]struct{ ID string } }
+	var ids struct {
+		Data map[string]struct{ ID string }
+	}
 	storetest.Equal(t, "decoding", json.Unmarshal([]byte(s.post(`{ a: episode(serviceId: "a:b", contentId: "c", episodeId: "d") { id }
 		b: episode(serviceId: "a", contentId: "b:c", episodeId: "d") { id } c: content(serviceId: "a:b", contentId: "c:d") { id } }`)), &ids), nil)
 	storetest.Equal(t, "distinct ids", len(map[string]bool{ids.Data["a"].ID: true, ids.Data["b"].ID: true, ids.Data["c"].ID: true, "": true}), 4)

@@ -72,7 +72,7 @@ func (s *Site) top(period views.Period, content string) (contents, episodes stri
 
 func rankings(s *Site) {
 	s.advance(s.Now().Truncate(time.Hour).Add(time.Hour + 55*time.Minute).Sub(s.Now()))
-	ago := func(hours time.Duration) *time.Time { return new(s.Now().Add(-hours * time.Hour)) }
+	ago := func(hours int) *time.Time { return new(s.Now().Add(time.Duration(-hours) * time.Hour)) }
 	s.add("b", "1", 5, nil)
 	s.add("a", "2", 2, ago(3))
 	s.add("a", "1", 3, ago(23))

@@ -53,9 +53,9 @@ func (c *Content) ID() string { return globalID("Content", c.ServiceID, c.Conten
 
 // ViewCount resolves the field. It takes a context because gqlgen then runs its aliases side by side,
 // which lets the dataloader join them.
-func (c *Content) ViewCount(_ context.Context, episodeIds []string) (*int64, error) {
+func (c *Content) ViewCount(_ context.Context, episodeIDs []string) (*int64, error) {
 	p := c.page
-	if episodeIds == nil {
+	if episodeIDs == nil {
 		return valueAt(p.totals.get(func() (a answer[[]int64]) {
 			a.value, a.err = p.loadTotals(newLookup(len(p.contents), func(i int) (string, string) {
 				return p.contents[i].ServiceID, p.contents[i].ContentID
@@ -63,13 +63,13 @@ func (c *Content) ViewCount(_ context.Context, episodeIds []string) (*int64, err
 			return a
 		}), c.i)
 	}
-	for _, id := range episodeIds {
+	for _, id := range episodeIDs {
 		if err := views.CheckID("an id in episodeIds", id); err != nil {
 			return nil, err
 		}
 	}
-	return valueAt(p.chosen.get(strings.Join(episodeIds, "\x00"), func() answer[[]int64] {
-		return p.sum(slices.Compact(slices.Sorted(slices.Values(episodeIds))))
+	return valueAt(p.chosen.get(strings.Join(episodeIDs, "\x00"), func() answer[[]int64] {
+		return p.sum(slices.Compact(slices.Sorted(slices.Values(episodeIDs))))
 	}), c.i)
 }
 
