@@ -13,6 +13,8 @@ const (
 	maxFlights = 8
 	maxWaiting = 32
 	maxDepth   = 100_000
+	// maxWait is the longest that a new batch may expect to wait, at the pace of the last flight.
+	maxWait = time.Second
 )
 
 var (
@@ -36,7 +38,8 @@ type merger[Q comparable, T any] struct {
 type queue[T any] struct {
 	waiting []*batch[T]
 	flights int
-	recent  int // flights younger than patience
+	recent  int           // flights younger than patience
+	took    time.Duration // of the last flight
 }
 
 type batch[T any] struct {
@@ -51,7 +54,7 @@ func newMerger[Q comparable, T any](run func(Q, []T)) *merger[Q, T] {
 }
 
 // join adds item to a batch of at most size weight, or of its own if it is heavier. The channel
-// closes once the batch has run. A full queue refuses at once.
+// closes once the batch has run. A queue that is full, or too slow for its length, refuses at once.
 func (m *merger[Q, T]) join(name Q, item T, weight, size int) (<-chan struct{}, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,7 +70,7 @@ func (m *merger[Q, T]) join(name Q, item T, weight, size int) (<-chan struct{}, 
 		m.queues[name] = q
 	}
 	if n := len(q.waiting); n == 0 || q.waiting[n-1].weight+weight > size {
-		if n == maxWaiting {
+		if n == maxWaiting || time.Duration(n)*q.took/maxFlights > maxWait {
 			return nil, errBusy
 		}
 		q.waiting = append(q.waiting, &batch[T]{done: make(chan struct{})})
@@ -119,10 +122,12 @@ func (m *merger[Q, T]) fly(name Q, q *queue[T], b *batch[T]) *batch[T] {
 		q.age(b)
 		m.launch(name, q)
 	})
+	start := time.Now()
 	m.run(name, b.items)
 	slow.Stop()
 
 	m.mu.Lock()
+	q.took = time.Since(start)
 	q.age(b)
 	q.flights--
 	m.weight -= b.weight

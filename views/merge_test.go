@@ -82,3 +82,25 @@ func TestAFullOrClosedQueueRefusesAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowQueueTakesOnlyASecondOfWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := slowMerger(2 * time.Second)
+		join(t, m, "a", 1)
+		time.Sleep(time.Second)
+		join(t, m, "a", 2)
+		time.Sleep(1500 * time.Millisecond)
+
+		// One flight has shown the pace and one is out. Eight clear four batches a second.
+		taken := 0
+		for ; ; taken++ {
+			if _, err := m.join("a", 0, 1, 1); err != nil {
+				break
+			}
+		}
+		if waiting := taken - (maxFlights - 1); waiting != 5 {
+			t.Errorf("%d batches wait, want the four that leave within a second and the one behind them", waiting)
+		}
+		m.close()
+	})
+}
