@@ -3,7 +3,7 @@ schema: [schema.graphqls]
 exec: {package: graph, filename: graph/executor.go}
 model: {package: graph, filename: graph/models.go}
 
-omit_complexity: true # resolvers/budget.go prices an operation
+omit_complexity: true # resolvers/pricing.go prices an operation
 omit_root_models: true
 omit_getters: true
 omit_gqlgen_version_in_file_notice: true

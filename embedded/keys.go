@@ -29,7 +29,7 @@ const (
 
 type key []byte
 
-func in(table byte) key { return append(make(key, 0, 64), table) }
+func in(table byte) key { return append(make(key, 0, 128), table) }
 
 func (k key) id(id string) key         { return append(append(k, id...), 0) }
 func (k key) episode(e views.Key) key  { return k.id(e.Content).id(e.Episode) }

@@ -20,13 +20,16 @@ func (s *Store) iterate(low, high key, read func(*pebble.Iterator) error) error 
 	return errors.Join(read(it), it.Close())
 }
 
-// numbers reads n keys that share a prefix, and 0 for each that is absent.
-func (s *Store) numbers(prefix key, n int, keyAt func(prefix key, i int) key) ([]int64, error) {
+// numbers reads n counts or totals, and 0 for each that is absent. A key need last only until the next.
+func (s *Store) numbers(n int, keyAt func(i int) key) ([]int64, error) {
 	values := make([]int64, n)
-	return values, s.iterate(prefix, prefix.end(), func(it *pebble.Iterator) error {
-		scratch := append(make(key, 0, 128), prefix...)
-		for i := range values {
-			if it.SeekPrefixGE(keyAt(scratch, i)) {
+	missing, era := s.memory.recall(values, keyAt)
+	if missing == nil {
+		return values, nil
+	}
+	err := s.iterate(nil, nil, func(it *pebble.Iterator) error {
+		for _, i := range missing {
+			if it.SeekPrefixGE(keyAt(i)) {
 				values[i] = number(it.Value())
 			} else if err := it.Error(); err != nil {
 				return err // the next seek would clear it
@@ -34,16 +37,23 @@ func (s *Store) numbers(prefix key, n int, keyAt func(prefix key, i int) key) ([
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	s.memory.learn(values, keyAt, missing, era)
+	return values, nil
 }
 
 // Counts implements [views.Store].
 func (s *Store) Counts(_ context.Context, service string, keys []views.Key) ([]int64, error) {
-	return s.numbers(in(countTable).id(service), len(keys), func(k key, i int) key { return k.episode(keys[i]) })
+	prefix := in(countTable).id(service)
+	return s.numbers(len(keys), func(i int) key { return prefix.episode(keys[i]) })
 }
 
 // Totals implements [views.Store].
 func (s *Store) Totals(_ context.Context, service string, contents []string) ([]int64, error) {
-	return s.numbers(in(totalTable).id(service), len(contents), func(k key, i int) key { return k.id(contents[i]) })
+	prefix := in(totalTable).id(service)
+	return s.numbers(len(contents), func(i int) key { return prefix.id(contents[i]) })
 }
 
 // Scan implements [views.Store].

@@ -33,6 +33,7 @@ type Store struct {
 	lock   *pebble.Lock
 	dir    string
 	secret []byte
+	memory memory
 
 	// mu makes each read-modify-write whole. The sync comes after it, so that writers share one.
 	mu    sync.Mutex

@@ -125,25 +125,40 @@ func (s *Store) apply(b *pebble.Batch, service string, sums views.Sums) (err err
 		err = errors.Join(err, b.Merge(k, value, nil))
 	}
 
+	changes := withTotals(sums.Counts)
+	counts, totals := in(countTable).id(service), in(totalTable).id(service)
+	keyAt := func(i int) key {
+		if changes[i].Episode == "" {
+			return totals.id(changes[i].Content)
+		}
+		return counts.episode(changes[i].Key)
+	}
 	// Counts are replaced and not merged, so that reading a hot one costs what a cold one does.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	add := func(k key, by int64) {
-		old, getErr := s.get(k)
-		value = binary.AppendVarint(value[:0], number(old)+by)
-		err = errors.Join(err, getErr, b.Set(k, value, nil))
+	numbers, readErr := s.numbers(len(changes), keyAt)
+	for i := range numbers {
+		numbers[i] += changes[i].Views
+		value = binary.AppendVarint(value[:0], numbers[i])
+		err = errors.Join(err, b.Set(keyAt(i), value, nil))
 	}
-	var total int64
-	for i, count := range sums.Counts {
-		add(in(countTable).id(service).episode(count.Key), count.Views)
-		total += count.Views
-		if i+1 == len(sums.Counts) || sums.Counts[i+1].Content != count.Content {
-			add(in(totalTable).id(service).id(count.Content), total)
-			total = 0
+	if err = errors.Join(err, readErr); err == nil {
+		err = b.Commit(pebble.NoSync)
+	}
+	if err == nil {
+		s.memory.update(numbers, keyAt)
+	}
+	return err
+}
+
+// withTotals appends to counts, which are in order of key, each content's sum under an empty episode id.
+func withTotals(counts []views.Count) []views.Count {
+	all := counts
+	for i, count := range counts {
+		if i == 0 || count.Content != counts[i-1].Content {
+			all = append(all, views.Count{Key: views.Key{Content: count.Content}})
 		}
+		all[len(all)-1].Views += count.Views
 	}
-	if err != nil {
-		return err
-	}
-	return b.Commit(pebble.NoSync)
+	return all
 }

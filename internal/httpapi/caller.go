@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/maypok86/otter/v2"
 	"github.com/mileusna/useragent"
 	"github.com/realclientip/realclientip-go"
 
@@ -20,10 +21,12 @@ type callers struct {
 	tokens    map[views.Role][sha256.Size]byte
 	proxies   []netip.Prefix
 	forwarded realclientip.Strategy
+	crawlers  *otter.Cache[string, bool] // by user agent, of which readers share few
 }
 
 func newCallers(opts Options) callers {
 	c := callers{tokens: map[views.Role][sha256.Size]byte{}, proxies: opts.TrustedProxies}
+	c.crawlers = otter.Must(&otter.Options[string, bool]{MaximumSize: 4096})
 	for role, token := range map[views.Role]string{views.Writer: opts.WriteToken, views.Admin: opts.AdminToken} {
 		if token != "" {
 			c.tokens[role] = sha256.Sum256([]byte(token))
@@ -43,7 +46,7 @@ func newCallers(opts Options) callers {
 }
 
 func (c callers) of(r *http.Request) views.Caller {
-	return views.Caller{Role: c.role(r.Header.Get("Authorization")), Addr: c.addr(r), Robot: isRobot(r.Header)}
+	return views.Caller{Role: c.role(r.Header.Get("Authorization")), Addr: c.addr(r), Robot: c.isRobot(r.Header)}
 }
 
 // role takes an unknown token for none: a frontend may send its own site's token everywhere.
@@ -80,12 +83,18 @@ func (c callers) addr(r *http.Request) netip.Addr {
 }
 
 // isRobot reports whether a request comes from a crawler, or from a page that nobody has opened yet.
-func isRobot(h http.Header) bool {
+func (c callers) isRobot(h http.Header) bool {
 	for _, name := range []string{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"} {
 		if values := h[name]; values != nil && (strings.Contains(values[0], "prefetch") || strings.Contains(values[0], "preview")) {
 			return true
 		}
 	}
 	agent := h.Get("User-Agent")
-	return agent != "" && useragent.Parse(agent[:min(len(agent), 512)]).Bot
+	agent = agent[:min(len(agent), 512)]
+	crawler, ok := c.crawlers.GetIfPresent(agent)
+	if !ok {
+		crawler = agent != "" && useragent.Parse(agent).Bot
+		c.crawlers.Set(strings.Clone(agent), crawler)
+	}
+	return crawler
 }
