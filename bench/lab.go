@@ -62,7 +62,7 @@ func (l *lab) chosen(all ...workload) []workload {
 func (l *lab) cassandra(ctx context.Context) (_ *cassandratest.Cluster, err error) {
 	if l.cluster == nil {
 		log.Print("starting Cassandra")
-		l.cluster, err = cassandratest.Start(ctx, cassandratest.Options{CommitLog: "batch", NoCounterCache: !l.CounterCache, HeapMB: 2048})
+		l.cluster, err = cassandratest.Start(ctx, cassandratest.Options{CommitLog: "batch", NoCounterCache: !l.CounterCache, TrieIndex: !l.StockIndex, HeapMB: 2048})
 	}
 	return l.cluster, err
 }

@@ -33,6 +33,7 @@ type options struct {
 	Chart   string `type:"path" placeholder:"FILE" help:"Draw the result of peers as SVG."`
 
 	CounterCache        bool `help:"Leave Cassandra's counter cache on. viewcount's guarantees ask for a size of 0."`
+	StockIndex          bool `help:"Leave Cassandra its default SSTable format, in place of the trie index that docs/operations.md advises."`
 	Workers             int  `default:"2" help:"The processes of Mercurius."`
 	Contents            int  `default:"500" help:"The size of the data set, in contents of 200 episodes (and of 2,000 in growth)."`
 	OverloadConnections int  `default:"4000" help:"In overload."`

@@ -22,7 +22,8 @@ func (l *lab) peers(ctx context.Context) error {
 	}
 	fmt.Printf("\n%s contents of %d episodes. Every store syncs a write before it answers.\n", whole(l.Contents), episodesEach)
 	if l.cluster != nil {
-		fmt.Printf("Cassandra is one node, with its counter cache %s.\n", map[bool]string{true: "on", false: "off"}[l.CounterCache])
+		fmt.Printf("Cassandra is one node, with its counter cache %s and its %s index.\n",
+			map[bool]string{true: "on", false: "off"}[l.CounterCache], map[bool]string{true: "default", false: "trie"}[l.StockIndex])
 	}
 	r, err := l.rounds(ctx, servers, workloads, l.Connections)
 	if err != nil {

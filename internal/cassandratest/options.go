@@ -21,6 +21,8 @@ type Options struct {
 	CommitLog      string
 	NoCounterCache bool
 	PaxosV2        bool
+	// TrieIndex finds a row of a large partition sooner. It needs Cassandra 5.
+	TrieIndex bool
 	// HeapMB is each node's heap. The default is 1024.
 	HeapMB int
 	// Quick starts sooner, changes the schema faster and is patient with a busy machine.
@@ -80,6 +82,11 @@ func (n *Node) yaml() string {
 	}
 	if o.NoCounterCache {
 		line("counter_cache_size: 0MiB")
+	}
+	if o.TrieIndex {
+		line("sstable: {selected_format: bti}")
+		line("column_index_size: 4KiB")
+		line("storage_compatibility_mode: NONE")
 	}
 	if o.PaxosV2 {
 		line("paxos_variant: v2")
