@@ -61,7 +61,12 @@ func (n *Node) yaml() string {
 	line("cluster_name: viewcount")
 	line("partitioner: org.apache.cassandra.dht.Murmur3Partitioner")
 	line("endpoint_snitch: SimpleSnitch")
-	line("seed_provider: [{class_name: org.apache.cassandra.locator.SimpleSeedProvider, parameters: [{seeds: '127.0.0.1:%d'}]}]", c.storagePort)
+	// Every node is a seed: any other gives up if it is the first to start after an outage.
+	var seeds []string
+	for _, peer := range c.Nodes {
+		seeds = append(seeds, fmt.Sprintf("%s:%d", peer.public.Addr(), c.storagePort))
+	}
+	line("seed_provider: [{class_name: org.apache.cassandra.locator.SimpleSeedProvider, parameters: [{seeds: '%s'}]}]", strings.Join(seeds, ","))
 	line("listen_address: %s", n.public.Addr())
 	line("storage_port: %d", c.storagePort)
 	line("rpc_address: %s", n.direct.Addr())
