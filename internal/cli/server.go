@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,10 +21,6 @@ import (
 	"viewcount/views"
 )
 
-// ballast is memory that is never touched. A small heap would otherwise be collected hundreds of times
-// a second under load, while a high GOGC would multiply a large one.
-const ballast = 32 << 20
-
 // A rider prepares the counter before the server listens, and returns what to run beside the server.
 type rider func(ctx context.Context, counter *views.Counter, url string) (run func(), err error)
 
@@ -36,7 +31,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, ride rider) (err
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		defer runtime.KeepAlive(make([]byte, ballast))
+		paceCollector(ctx)
 	}
 	slog.SetDefault(log) // for what libraries print through package log
 	metrics := prometheus.NewRegistry()
