@@ -2,14 +2,15 @@ package httpapi
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/graphql/handler/transport"
-	"github.com/coder/websocket"
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"viewcount/resolvers"
@@ -31,22 +32,37 @@ type session struct {
 	replies    sync.WaitGroup // of queries and mutations
 }
 
-// socket serves graphql-transport-ws through gqlgen, adding the deadlines and the cap that it lacks.
+// socket returns once the handshake is over, so that net/http lets go of its buffers for the connection.
 func (a *api) socket(w http.ResponseWriter, r *http.Request) {
 	if err := a.origins.check(r); err != nil {
 		refuse(w, err)
 		return
 	}
+	answered := make(chan struct{})
+	release := sync.OnceFunc(func() { close(answered) })
 	a.sockets.Add(1)
+	go a.converse(w, r, release)
+	<-answered
+}
+
+// converse serves graphql-transport-ws through gqlgen, adding the deadlines and the cap that it lacks.
+// It calls release when it has no more use for w.
+func (a *api) converse(w http.ResponseWriter, r *http.Request, release func()) {
 	defer a.sockets.Done()
+	defer release()
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.log.Error("a WebSocket panicked", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		}
+	}()
 
 	s, request := &session{}, &resolvers.Request{Caller: a.callers.of(r)}
-	ctx, cancel := context.WithCancel(resolvers.WithRequest(r.Context(), request))
+	ctx, cancel := context.WithCancel(resolvers.WithRequest(context.WithoutCancel(r.Context()), request))
 	defer cancel()
 	defer context.AfterFunc(a.streaming, func() { s.drain(); cancel() })()
 
 	transport.Websocket{
-		Implementation: stallGuard{},
+		Implementation: acceptor{release},
 		InitTimeout:    10 * time.Second,
 		InitFunc: func(ctx context.Context, payload transport.InitPayload) (context.Context, *transport.InitPayload, error) {
 			// A browser cannot set a header on a WebSocket.
@@ -102,29 +118,4 @@ func (c counted) DispatchOperation(ctx context.Context, op *graphql.OperationCon
 		return graphql.OneShot(resolvers.Refusal(err)), ctx
 	}
 	return c.GraphExecutor.DispatchOperation(ctx, op)
-}
-
-// stallGuard accepts WebSockets whose writes cannot block for ever.
-type stallGuard struct{}
-
-type guardedConn struct {
-	transport.WebsocketConn
-	transport.WebsocketReadLimiter
-	transport.WebsocketReadDeadliner
-}
-
-func (stallGuard) Accept(w http.ResponseWriter, r *http.Request, opts transport.WebsocketAcceptOptions) (transport.WebsocketConn, error) {
-	// The origin has been checked, against our own list.
-	conn, err := transport.CoderWebsocketImplementation{AcceptOptions: websocket.AcceptOptions{InsecureSkipVerify: true}}.Accept(w, r, opts)
-	if err != nil {
-		return nil, err
-	}
-	return guardedConn{conn, conn.(transport.WebsocketReadLimiter), conn.(transport.WebsocketReadDeadliner)}, nil
-}
-
-func (c guardedConn) WriteJSON(message any) error {
-	// A read deadline in the past is gqlgen's way to drop a connection at once.
-	stalled := time.AfterFunc(writeStall, func() { _ = c.SetReadDeadline(time.Unix(1, 0)) })
-	defer stalled.Stop()
-	return c.WebsocketConn.WriteJSON(message)
 }

@@ -87,6 +87,14 @@ func TestWebSocket(t *testing.T) {
 	storetest.Equal(t, "the close status", websocket.CloseStatus(err), websocket.StatusNormalClosure)
 }
 
+func TestWebSocketCarriesMoreThanItsBuffers(t *testing.T) {
+	ws, err := newSite(t, views.Options{}, Options{}).dial(listed, "{}")
+	storetest.Equal(t, "dialling", err, nil)
+	long := `{"text":"` + strings.Repeat("x", 20_000) + `"}`
+	ws.send(`{"type":"ping","payload":` + long + `}`)
+	ws.await(long)
+}
+
 func TestEventStream(t *testing.T) {
 	s := newSite(t, views.Options{}, Options{})
 	const accept = "Accept: text/event-stream"
