@@ -7,18 +7,20 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector lets the heap grow between collections by 48 MiB plus a fifth of its size. No
-// fixed GOGC serves: a low one collects a small heap hundreds of times a second under load, and a high
-// one multiplies the memory of many connections.
+// ballast is memory that is never touched. A small heap would otherwise be collected hundreds of times
+// a second under load, while a high GOGC would multiply one that has just grown.
+const ballast = 32 << 20
+
+// paceCollector lowers GOGC as the heap grows, until ctx ends: at the default, the memory of many open
+// connections would double. A large heap gets 44 MiB plus a fifth of its size between collections.
 func paceCollector(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(samples)
-	// The runtime scales its least heap of 4 MiB by the percentage too.
-	live := max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), 4<<20)
-	debug.SetGCPercent(20 + int(100*(48<<20)/live)) //nolint:gosec // At most 1,200.
+	live := float64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	debug.SetGCPercent(int(min(20+100*(44<<20)/live, 100)))
 
 	// An object that nothing holds is cleaned up after the next collection.
 	runtime.AddCleanup(new([64]byte), paceCollector, ctx)

@@ -23,5 +23,5 @@ func TestCollectorFollowsTheHeap(t *testing.T) {
 	large := make([]byte, 480<<20)
 	await("a large heap", 20, 30)
 	runtime.KeepAlive(large)
-	await("a small heap", 101, 1220)
+	await("a small heap", 100, 100)
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +32,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, ride rider) (err
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
+		defer runtime.KeepAlive(make([]byte, ballast))
 		paceCollector(ctx)
 	}
 	slog.SetDefault(log) // for what libraries print through package log
