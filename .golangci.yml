@@ -40,9 +40,9 @@ linters:
             - {pkg: github.com/gocql/gocql, desc: views knows no driver}
             - {pkg: github.com/cockroachdb/pebble, desc: views knows no driver}
         caches:
-          files: ["$all", "!${base-path}/internal/memo/*.go"]
+          files: ["$all", "!${base-path}/internal/ground/memo/*.go"]
           deny:
-            - {pkg: github.com/maypok86/otter, desc: internal/memo compiles it once}
+            - {pkg: github.com/maypok86/otter, desc: internal/ground/memo compiles it once}
         stores:
           files: ["${base-path}/cassandra/**", "${base-path}/embedded/**"]
           deny:

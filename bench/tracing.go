@@ -72,7 +72,7 @@ func (l *lab) tracingShare(ctx context.Context, srv *server) (string, error) {
 		return "", err
 	}
 	top, err := output(command(ctx, "go", "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none",
-		`-focus=go\.opentelemetry\.io|internal/telemetry\.(Origin|Batch|StoreCall)`, path))
+		`-focus=go\.opentelemetry\.io|internal/ground/telemetry\.(Origin|Batch|StoreCall)`, path))
 	if err != nil {
 		return "", err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"viewcount/cassandra/layout"
 	"viewcount/cassandra/settle"
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 )
 
 // statementSpans adds each statement to the trace of its context, without its values.

@@ -10,7 +10,7 @@ import (
 
 	"viewcount/cassandra/layout"
 	"viewcount/cassandra/settle"
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 // drive does the I/O that [settle.Decide] asks for on one write, until it has nothing more to ask.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 const nodesAtOnce = 16

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 // A Verdict says what a [Finding] means for exact counts.

@@ -8,7 +8,7 @@ import (
 
 	"viewcount/cassandra/layout"
 	"viewcount/cassandra/settle"
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 const (

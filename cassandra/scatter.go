@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"viewcount/cassandra/layout"
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"viewcount/cassandra/layout"
 	"viewcount/cassandra/settle"
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 // settlePause is the shortest wait between two scans of the records.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"viewcount/cassandra/layout"
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/gocql/gocql"
 
 	"viewcount/cassandra/layout"
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

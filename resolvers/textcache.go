@@ -3,7 +3,7 @@ package resolvers
 import (
 	"context"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 )
 
 // A textCache is bounded by bytes of query text, since one query can be a thousand times another's size.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"viewcount/cassandra"
-	"viewcount/internal/telemetry/otlp"
+	"viewcount/internal/ground/telemetry/otlp"
 )
 
 type cassandraFlags struct {

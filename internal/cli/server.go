@@ -20,9 +20,9 @@ import (
 
 	"viewcount/cassandra"
 	"viewcount/embedded"
+	"viewcount/internal/ground/telemetry/otlp"
 	"viewcount/internal/httpapi"
 	"viewcount/internal/httpapi/overload"
-	"viewcount/internal/telemetry/otlp"
 	"viewcount/views/core"
 )
 

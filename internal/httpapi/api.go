@@ -16,8 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"viewcount/internal/ground/telemetry"
 	"viewcount/internal/httpapi/overload"
-	"viewcount/internal/telemetry"
 	"viewcount/resolvers"
 	"viewcount/views"
 	"viewcount/views/access"

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views/access"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 )
 
 // robots tells crawlers and prefetches from readers.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 )
 
 const pollPause = 250 * time.Millisecond

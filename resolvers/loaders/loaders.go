@@ -10,7 +10,7 @@ import (
 	"context"
 	"sync"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 	"viewcount/views/core"
 )

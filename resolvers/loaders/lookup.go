@@ -8,7 +8,7 @@ import (
 
 	"github.com/graph-gophers/dataloader/v7"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

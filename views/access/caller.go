@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"strconv"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 )
 

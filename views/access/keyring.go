@@ -13,7 +13,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 )
 
 // Keys are what tokens are checked against. Several of a kind are all good, so that one can replace another.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 )
 

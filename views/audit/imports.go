@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

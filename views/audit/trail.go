@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 )
 

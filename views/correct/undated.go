@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

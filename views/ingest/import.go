@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 	"viewcount/views/audit"
 )

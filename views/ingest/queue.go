@@ -1,7 +1,7 @@
 package ingest
 
 import (
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 	"viewcount/views/audit"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 	"viewcount/views/access"
 	"viewcount/views/audit"

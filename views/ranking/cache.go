@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 	"viewcount/views/access"
 )

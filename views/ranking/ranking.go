@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"viewcount/internal/batch"
-	"viewcount/internal/memo"
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/batch"
+	"viewcount/internal/ground/memo"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 	"viewcount/views/access"
 )

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"viewcount/internal/batch"
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/batch"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 	"viewcount/views/access"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"viewcount/internal/batch"
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/batch"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 )
 

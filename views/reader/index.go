@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 	"viewcount/views/access"
 )

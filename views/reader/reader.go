@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"viewcount/internal/batch"
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/batch"
+	"viewcount/internal/ground/memo"
 	"viewcount/views"
 	"viewcount/views/access"
 )

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

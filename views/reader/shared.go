@@ -3,8 +3,8 @@ package reader
 import (
 	"context"
 
-	"viewcount/internal/batch"
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/batch"
+	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/axiomhq/hyperloglog"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"viewcount/internal/batch"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"viewcount/internal/memo"
+	"viewcount/internal/ground/memo"
 )
 
 type key struct{ service, content string }

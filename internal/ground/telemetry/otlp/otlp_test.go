@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"viewcount/internal/telemetry/otlp"
+	"viewcount/internal/ground/telemetry/otlp"
 )
 
 func TestTheVariablesDecide(t *testing.T) {

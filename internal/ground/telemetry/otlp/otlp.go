@@ -19,7 +19,7 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"golang.org/x/time/rate"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 )
 
 // flushWait is how long a collector that is down can delay the end of the program.

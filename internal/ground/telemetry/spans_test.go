@@ -12,7 +12,7 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
-	"viewcount/internal/telemetry"
+	"viewcount/internal/ground/telemetry"
 )
 
 func itself(o telemetry.Origin) telemetry.Origin { return o }
