@@ -68,7 +68,7 @@ func (l *lab) store(ctx context.Context, kind string, d dataset) (s *store, err 
 	l.created++
 	s = &store{kind: kind, name: fmt.Sprint(d.name, "_", l.created), program: l.program, site: newSite(d.contents, d.episodesEach)}
 	if d.release {
-		if s.program, err = apptest.BuildRelease(ctx); err != nil {
+		if s.program, err = apptest.BuildRelease(ctx, apptest.Format1); err != nil {
 			return nil, err
 		}
 	}

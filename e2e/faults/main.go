@@ -77,7 +77,7 @@ func run(p plan, o cassandratest.Options) error {
 		return err
 	}
 	if slices.Contains(p.kinds, upgraded) {
-		if s.release, err = apptest.BuildRelease(ctx); err != nil {
+		if s.release, err = apptest.BuildRelease(ctx, apptest.Format1); err != nil {
 			return err
 		}
 	}

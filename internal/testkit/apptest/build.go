@@ -15,8 +15,11 @@ import (
 	"viewcount/internal/testkit/cache"
 )
 
-// ReleaseCommit is the first release, whose data and clients every later one must accept.
-const ReleaseCommit = "40f00ba"
+// These commits are the releases, named for the format that each stores. Every later one must open their data.
+const (
+	Format1 = "40f00ba"
+	Format2 = "fb5f052"
+)
 
 // With the extension it also runs on Windows.
 const programName = "viewcount.exe"
@@ -24,9 +27,10 @@ const programName = "viewcount.exe"
 // Build builds the program into dir. The working directory must be inside the module.
 func Build(ctx context.Context, dir string) (Program, error) { return build(ctx, "", dir) }
 
-// BuildRelease builds [ReleaseCommit] from git's history, unless the user's cache has it already.
-func BuildRelease(ctx context.Context) (Program, error) {
-	dir, unlock, err := cache.Lock(ctx, fmt.Sprintf("release-%s-race-%t", ReleaseCommit, Race))
+// BuildRelease builds a commit from git's history, unless the user's cache has it already. The commit is
+// named by its hash, since the cache would go on serving a branch as it once was.
+func BuildRelease(ctx context.Context, commit string) (Program, error) {
+	dir, unlock, err := cache.Lock(ctx, fmt.Sprintf("release-%s-race-%t", commit, Race))
 	if err != nil {
 		return "", err
 	}
@@ -37,8 +41,8 @@ func BuildRelease(ctx context.Context) (Program, error) {
 	}
 	_ = os.RemoveAll(source)
 	defer func() { _ = os.RemoveAll(source) }()
-	if err := checkOutRelease(ctx, source); err != nil {
-		return "", fmt.Errorf("check out the release (a shallow clone needs git fetch --unshallow): %w", err)
+	if err := checkOut(ctx, commit, source); err != nil {
+		return "", fmt.Errorf("check out %s (a shallow clone needs git fetch --unshallow): %w", commit, err)
 	}
 	// It is moved when whole, so that an interrupted build leaves nothing to be trusted.
 	program, err := build(ctx, source, source)
@@ -48,12 +52,12 @@ func BuildRelease(ctx context.Context) (Program, error) {
 	return Program(path), os.Rename(string(program), path)
 }
 
-func checkOutRelease(ctx context.Context, dir string) error {
+func checkOut(ctx context.Context, commit, dir string) error {
 	root, err := moduleRoot(ctx)
 	if err != nil {
 		return err
 	}
-	archive, err := output(ctx, root, "git", "archive", "--format=zip", ReleaseCommit)
+	archive, err := output(ctx, root, "git", "archive", "--format=zip", commit)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 // The programs belong to the process, because even finding one up to date takes too long for each test.
 var (
 	current  = sync.OnceValues(func() (Program, error) { return buildShared(context.Background()) })
-	released = sync.OnceValues(func() (Program, error) { return BuildRelease(context.Background()) })
+	released = sync.OnceValues(func() (Program, error) { return BuildRelease(context.Background(), Format1) })
 )
 
 // Main is the whole body of a TestMain. It does as [cassandratest.Main], and then fails the package if
@@ -51,8 +51,14 @@ func Main(m *testing.M) {
 // Binary returns the program, built once for all test processes.
 func Binary(t testing.TB) Program { t.Helper(); return must(t, current) }
 
-// Release returns the program as it was at [ReleaseCommit].
+// Release returns the program as it was at [Format1].
 func Release(t testing.TB) Program { t.Helper(); return must(t, released) }
+
+// ReleaseAt returns the program as it was at a commit, such as [Format2].
+func ReleaseAt(t testing.TB, commit string) Program {
+	t.Helper()
+	return must(t, func() (Program, error) { return BuildRelease(t.Context(), commit) })
+}
 
 func must(t testing.TB, build func() (Program, error)) Program {
 	t.Helper()
