@@ -23,8 +23,16 @@ linters:
     # Imports point inwards, towards views: docs/architecture.md has the table.
     depguard:
       rules:
+        ground:
+          files: ["${base-path}/internal/ground/**"]
+          list-mode: lax
+          allow: [viewcount/internal/ground/]
+          deny:
+            - {pkg: viewcount/, desc: the ground knows nothing of views}
         centre:
           files: ["${base-path}/views/*.go", "!$test"]
+          list-mode: lax
+          allow: [viewcount/internal/ground/]
           deny:
             - {pkg: viewcount/, desc: views is the centre}
         views:

@@ -3,6 +3,8 @@ package views
 import (
 	"errors"
 	"fmt"
+
+	"viewcount/internal/ground/batch"
 )
 
 // A Code tells a client what it may do about an error. The values are part of the API.
@@ -33,10 +35,13 @@ func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// CodeOf returns the code of the [Error] in err's chain, or "".
+// CodeOf returns the code of the [Error] in err's chain, or that of a [batch.Refusal], or "".
 func CodeOf(err error) Code {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Code
+	}
+	if _, ok := errors.AsType[batch.Refusal](err); ok {
+		return Unavailable
 	}
 	return ""
 }
@@ -52,11 +57,7 @@ func PerhapsWritten(cause error) error {
 }
 
 // These refuse work that was never begun, or give up waiting for a read.
-var (
-	ErrBusy    = Errorf(Unavailable, "the server has more work waiting than it can take, and did nothing; try again shortly")
-	ErrClosing = Errorf(Unavailable, "the server is shutting down, and did nothing; try again")
-	ErrTooSlow = Errorf(Unavailable, "the store did not answer in time; try again")
-)
+var ErrBusy, ErrClosing, ErrTooSlow error = batch.ErrBusy, batch.ErrClosing, batch.ErrTooSlow
 
 // ErrNeedsUpgrade is a store's answer to what its format has no room for.
 var ErrNeedsUpgrade = Errorf(BadInput, "this needs a newer format than the store has; its operator can run `viewcount upgrade`")

@@ -9,6 +9,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 
+	"viewcount/internal/ground/fair"
 	"viewcount/internal/httpapi/overload"
 	"viewcount/resolvers"
 	"viewcount/views"
@@ -44,18 +45,18 @@ type request struct {
 
 	guessed                 bool // its class, from its text
 	guess                   overload.Class
-	text, persisted, answer hold
+	text, persisted, answer fair.Hold
 }
 
 func (q *request) release() {
-	q.text.release()
-	q.persisted.release()
-	q.answer.release()
+	q.text.Release()
+	q.persisted.Release()
+	q.answer.Release()
 }
 
 // holdText waits for room to decode n bytes.
 func (q *request) holdText(ctx context.Context, n int) (err error) {
-	q.text, err = q.api.memory.requests.take(ctx, q.caller.Client(), decodedSize(n), poolWait)
+	q.text, err = q.api.memory.requests.Take(ctx, q.caller.Client(), decodedSize(n), poolWait)
 	return err
 }
 
@@ -138,7 +139,7 @@ func (q *request) parse(ctx context.Context, params []*graphql.RawParams) (_ con
 	// A persisted query is parsed before its size is known, so it cannot wait for room.
 	if unsent > smallRequest {
 		q.size += unsent
-		q.persisted, err = q.api.memory.requests.take(ctx, q.caller.Client(), decodedSize(unsent), 0)
+		q.persisted, err = q.api.memory.requests.Take(ctx, q.caller.Client(), decodedSize(unsent), 0)
 	}
 	return ctx, err
 }
@@ -154,11 +155,11 @@ func (q *request) replyBytes() (n int) {
 }
 
 // holdAnswer waits for room to build n bytes of answer. A write waits on even if its client hangs up.
-func (q *request) holdAnswer(ctx context.Context, from *pool, n int) (err error) {
+func (q *request) holdAnswer(ctx context.Context, from *fair.Pool, n int) (err error) {
 	if q.writes() {
 		ctx = context.WithoutCancel(ctx)
 	}
-	q.answer, err = from.take(ctx, q.caller.Client(), n, poolWait)
+	q.answer, err = from.Take(ctx, q.caller.Client(), n, poolWait)
 	return err
 }
 
@@ -166,15 +167,15 @@ func (q *request) holdAnswer(ctx context.Context, from *pool, n int) (err error)
 // event is built whenever it comes.
 func (q *request) holdSubscription(ctx context.Context) (err error) {
 	q.release()
-	q.answer, err = q.api.memory.subscriptions.take(ctx, q.caller.Client(), decodedSize(q.size)+q.replyBytes()-smallSubscription, 0)
+	q.answer, err = q.api.memory.subscriptions.Take(ctx, q.caller.Client(), decodedSize(q.size)+q.replyBytes()-smallSubscription, 0)
 	return err
 }
 
 // answered gives back all but the bytes that are yet to be sent.
 func (q *request) answered(b body) body {
 	q.ops, q.spent = nil, resolvers.Budget{}
-	q.text.release()
-	q.persisted.release()
-	q.answer.shrink(b.size())
+	q.text.Release()
+	q.persisted.Release()
+	q.answer.Shrink(b.size())
 	return b
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"net/url"
 	"runtime"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"viewcount/internal/ground/fair"
 	"viewcount/internal/httpapi/overload"
 	"viewcount/internal/testkit/storetest"
 	"viewcount/internal/testkit/texttest"
@@ -122,3 +124,5 @@ func TestOverloadShedsReportsThenPagesThenViews(t *testing.T) {
 		}
 	}
 }
+
+func client(n byte) fair.Client { return fair.At(netip.AddrFrom4([4]byte{203, 0, 113, n}), 0) }

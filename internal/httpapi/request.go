@@ -69,7 +69,7 @@ func (q *request) readUnsized(ctx context.Context, r io.Reader, holding func()) 
 	}
 	holding()
 	text, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(text), r), maxBody+1))
-	q.text.shrink(decodedSize(len(text)))
+	q.text.Shrink(decodedSize(len(text)))
 	return text, err
 }
 

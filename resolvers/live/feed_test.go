@@ -17,7 +17,7 @@ func TestFeed(t *testing.T) {
 		var failure error
 		var reads, events int
 		f := &feed[string, string]{
-			seats: newSeats(),
+			seats: new(seats),
 			read: func(context.Context, string, []string) ([]int64, error) {
 				reads++
 				return []int64{value}, failure
@@ -84,7 +84,7 @@ func TestFeed(t *testing.T) {
 
 func TestOneClientCannotHoldEverySeat(t *testing.T) {
 	for what, topic := range map[int]func(int) int{maxTopics: func(i int) int { return i }, maxSubscriptions: func(int) int { return 0 }} {
-		f := &feed[int, int]{seats: newSeats()}
+		f := &feed[int, int]{seats: new(seats)}
 		next := 0
 		admitted := func(host byte) (n int) {
 			ctx := access.WithCaller(t.Context(), access.Caller{Addr: netip.AddrFrom4([4]byte{192, 0, 2, host})})

@@ -24,7 +24,7 @@ type Feeds struct {
 // New starts the feeds. Close them before the core.
 func New(domain *core.Core, metrics prometheus.Registerer) *Feeds {
 	ctx, stop := context.WithCancel(context.Background())
-	seats := newSeats()
+	seats := new(seats)
 	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "viewcount_subscriptions", Help: "Subscriptions that are open."}, seats.taken)
 
 	f := &Feeds{stop: stop}

@@ -4,12 +4,11 @@ import (
 	"context"
 	"sync"
 
+	"viewcount/internal/ground/fair"
 	"viewcount/views"
-	"viewcount/views/access"
 )
 
-// Anyone may take seats up to these bounds, so a gateway that is a server's only client has them all.
-// Past either, a reserve is kept for clients that hold only a small share.
+// The bounds of the open seats. Past either, a reserve is kept for clients that hold only a small share.
 const (
 	maxTopics        = 5000 // in each feed
 	maxSubscriptions = 50_000
@@ -21,33 +20,27 @@ const (
 type seats struct {
 	mu    sync.Mutex
 	total int
-	held  map[access.Client]int
+	held  fair.Tally
 }
-
-func newSeats() *seats { return &seats{held: map[access.Client]int{}} }
 
 // take seats a subscription of ctx's caller, which would add a topic to this many, or to none.
 func (s *seats) take(ctx context.Context, topics int) (leave func(), err error) {
-	caller, _ := access.CallerOf(ctx)
-	client := caller.Client()
+	client := fair.CallerOf(ctx).Client()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	extra := 0
-	if s.held[client] < smallShare {
-		extra = reserve
+	full := func(open, taken int) bool {
+		return s.held.Full(fair.Room{Open: open, Reserve: reserve, Small: smallShare}, taken, client)
 	}
-	if topics >= maxTopics+extra || s.total >= maxSubscriptions+extra {
+	if full(maxTopics, topics) || full(maxSubscriptions, s.total) {
 		return nil, views.Errorf(views.Unavailable, "this server has all the subscriptions that it can take; try again later, or query instead")
 	}
 	s.total++
-	s.held[client]++
+	s.held.Add(client, 1)
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.total--
-		if s.held[client]--; s.held[client] == 0 {
-			delete(s.held, client)
-		}
+		s.held.Add(client, -1)
 	}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	"viewcount/internal/ground/fair"
 	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
 )
@@ -112,39 +113,21 @@ func (c Caller) refusal(need string) error {
 	return views.Errorf(views.Forbidden, "%s; %s", need, why)
 }
 
-type callerKey struct{}
-
 // WithCaller returns a context whose work is done for caller, and counts against its shares.
 func WithCaller(ctx context.Context, caller Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
+	return fair.WithCaller(ctx, caller)
 }
 
 // CallerOf returns the caller that ctx works for, if it works for one and not for the server itself.
 func CallerOf(ctx context.Context) (Caller, bool) {
-	caller, ok := ctx.Value(callerKey{}).(Caller)
+	caller, ok := fair.CallerOf(ctx).(Caller)
 	return caller, ok
 }
 
-// A Client is one party among those that share the server. It is fit to be a map's key.
-type Client struct {
-	role   Role
-	addr   netip.Addr
-	viewer string
-}
-
 // Client returns the party that c's work counts against. A viewer is one party wherever it calls from.
-func (c Caller) Client() Client {
+func (c Caller) Client() fair.Client {
 	if c.Role == Viewer {
-		return Client{role: Viewer, viewer: c.Subject}
+		return fair.Named(c.Subject)
 	}
-	return Client{role: c.Role, addr: network(c.Addr)}
-}
-
-// network treats an IPv6 /64 as one address: one subscriber holds it whole, and could otherwise be a
-// new client for every request.
-func network(addr netip.Addr) netip.Addr {
-	if addr = addr.Unmap(); addr.Is6() {
-		return netip.PrefixFrom(addr, 64).Masked().Addr()
-	}
-	return addr
+	return fair.At(c.Addr, byte(c.Role))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"viewcount/internal/ground/fair"
 	"viewcount/views"
 )
 
@@ -23,11 +24,11 @@ type Options struct {
 // A Policy is the one place where access is decided. It is safe for concurrent use.
 type Policy struct {
 	opts Options
-	rate rateLimit
+	rate fair.Rate
 }
 
 // New returns the policy that opts describe.
-func New(opts Options) *Policy { return &Policy{opts, newRateLimit(opts.RateLimit)} }
+func New(opts Options) *Policy { return &Policy{opts, fair.NewRate(opts.RateLimit)} }
 
 // Services returns the accepted service ids, or none if all are.
 func (p *Policy) Services() []string { return p.opts.Services }
@@ -89,10 +90,15 @@ func mayDate(sender Caller, v views.View, now time.Time) error {
 
 // Charge takes one view from the rate limit of a sender that [Policy.Admit] returned, if it has one.
 func (p *Policy) Charge(sender Caller, now time.Time) error {
-	if sender.Role == Viewer || sender.Role == Anonymous && sender.Addr.IsValid() {
-		return p.rate.charge(sender.Client(), now)
+	limited := sender.Role == Viewer || sender.Role == Anonymous && sender.Addr.IsValid()
+	if !limited || p.rate.Allow(sender.Client(), now) {
+		return nil
 	}
-	return nil
+	who := "address"
+	if sender.Role == Viewer {
+		who = "viewer"
+	}
+	return views.Errorf(views.RateLimited, "this %s has sent more than %g views a second; slow down, or raise --rate-limit", who, p.opts.RateLimit)
 }
 
 // MaySeeHistory guards whatever tells when views happened or who made them: history, views in a span

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"viewcount/views"
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 // A Limiter bounds the costly reads that run at once, and those that wait to, and shares both among
@@ -21,38 +20,28 @@ type limiter struct {
 
 	mu               sync.Mutex
 	running, waiting int
-	shares           map[client]*share
+	shares           map[fair.Client]*share
 	queued           []*share // those with reads waiting, least lately served first
 }
 
-// The zero client is the server itself.
-type client struct {
-	access.Client
-	outside bool
-}
-
 type share struct {
-	client  client
+	client  fair.Client
 	running int
 	waiting []chan error // each is sent nil when its read may run, or else its refusal
 }
 
 // NewLimiter returns a limiter with these bounds.
 func NewLimiter(running, waiting int) Limiter {
-	return Limiter{&limiter{maxRunning: running, maxWaiting: waiting, shares: map[client]*share{}}}
+	return Limiter{&limiter{maxRunning: running, maxWaiting: waiting, shares: map[fair.Client]*share{}}}
 }
 
-// Do runs read when there is room for ctx's caller. It returns [views.ErrBusy] if the queue is full and
-// nobody has more in it than that caller, and [views.ErrTooSlow] if ctx ends first.
+// Do runs read when there is room for ctx's caller. It returns [ErrBusy] if the queue is full and
+// nobody has more in it than that caller, and [ErrTooSlow] if ctx ends first.
 func (l *limiter) Do(ctx context.Context, read func() error) error {
 	if ctx.Err() != nil {
-		return views.ErrTooSlow
+		return ErrTooSlow
 	}
-	var who client
-	if caller, ok := access.CallerOf(ctx); ok {
-		who = client{caller.Client(), true}
-	}
-	s, turn := l.enter(who)
+	s, turn := l.enter(fair.CallerOf(ctx).Client())
 	if turn != nil {
 		if err := l.await(ctx, s, turn); err != nil {
 			return err
@@ -63,7 +52,7 @@ func (l *limiter) Do(ctx context.Context, read func() error) error {
 }
 
 // enter returns no channel if the read may run at once.
-func (l *limiter) enter(who client) (*share, chan error) {
+func (l *limiter) enter(who fair.Client) (*share, chan error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.shares[who]
@@ -87,7 +76,7 @@ func (l *limiter) enter(who client) (*share, chan error) {
 				longest = other
 			}
 		}
-		l.dequeue(longest, len(longest.waiting)-1) <- views.ErrBusy
+		l.dequeue(longest, len(longest.waiting)-1) <- ErrBusy
 	}
 	return s, turn
 }
@@ -100,13 +89,13 @@ func (l *limiter) await(ctx context.Context, s *share, turn chan error) error {
 	}
 	l.mu.Lock()
 	if i := slices.Index(s.waiting, turn); i >= 0 {
-		l.dequeue(s, i) <- views.ErrTooSlow
+		l.dequeue(s, i) <- ErrTooSlow
 	}
 	l.mu.Unlock()
 	if <-turn == nil {
 		l.leave(s)
 	}
-	return views.ErrTooSlow
+	return ErrTooSlow
 }
 
 // leave hands a read's place to the next.

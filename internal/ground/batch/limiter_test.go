@@ -3,23 +3,21 @@ package batch
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"strings"
 	"testing"
 	"testing/synctest"
 
-	"viewcount/views"
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 func TestLimiterSharesItsRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, finish, events := NewLimiter(2, 4), make(chan struct{}), make(chan string, 100)
 		ask := func(ctx context.Context, name string) {
-			ctx = access.WithCaller(ctx, access.Caller{Addr: netip.AddrFrom4([4]byte{192, 0, 2, name[0]})})
+			ctx = fair.WithCaller(ctx, fair.Named(name[:1]))
 			go func() {
 				switch err := l.Do(ctx, func() error { events <- name; <-finish; return nil }); {
-				case errors.Is(err, views.ErrBusy):
+				case errors.Is(err, ErrBusy):
 					events <- "busy:" + name
 				case err != nil:
 					events <- "left:" + name

@@ -5,8 +5,18 @@ import (
 	"runtime"
 	"sync"
 	"time"
+)
 
-	"viewcount/views"
+// A Refusal is fit to show a client, which may try again.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// These refuse work that was never begun, or give up waiting for a read.
+const (
+	ErrBusy    Refusal = "the server has more work waiting than it can take, and did nothing; try again shortly"
+	ErrClosing Refusal = "the server is shutting down, and did nothing; try again"
+	ErrTooSlow Refusal = "the store did not answer in time; try again"
 )
 
 const (
@@ -60,10 +70,10 @@ func (m *Merger[Q, T]) Join(name Q, item T, weight, size int) (<-chan struct{}, 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
-		return nil, views.ErrClosing
+		return nil, ErrClosing
 	}
 	if m.weight+weight > maxDepth {
-		return nil, views.ErrBusy
+		return nil, ErrBusy
 	}
 	q := m.queues[name]
 	if q == nil {
@@ -76,7 +86,7 @@ func (m *Merger[Q, T]) Join(name Q, item T, weight, size int) (<-chan struct{}, 
 	}
 	if b == nil || b.weight+weight > size {
 		if n == maxWaiting || time.Duration(n)*q.took/maxRunning > maxWait {
-			return nil, views.ErrBusy
+			return nil, ErrBusy
 		}
 		b = &batch[T]{done: make(chan struct{})}
 		q.waiting = append(q.waiting, b)

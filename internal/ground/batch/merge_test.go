@@ -9,8 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"viewcount/views"
 )
 
 // slowMerger takes this long over each batch, and reports when each left and what it held.
@@ -86,12 +84,12 @@ func TestAFullOrClosedQueueRefusesAtOnce(t *testing.T) {
 		var last <-chan struct{}
 		for {
 			done, err := m.Join("a", 0, 1, 1)
-			if errors.Is(err, views.ErrBusy) {
+			if errors.Is(err, ErrBusy) {
 				break
 			}
 			last, taken = done, taken+1
 		}
-		if _, err := m.Join("b", 0, maxDepth, 1); !errors.Is(err, views.ErrBusy) || taken != maxRunning+maxWaiting || time.Since(start) != 0 {
+		if _, err := m.Join("b", 0, maxDepth, 1); !errors.Is(err, ErrBusy) || taken != maxRunning+maxWaiting || time.Since(start) != 0 {
 			t.Errorf("took %d in %s, and then a heavy item got %v", taken, time.Since(start), err)
 		}
 		m.Close()
@@ -100,7 +98,7 @@ func TestAFullOrClosedQueueRefusesAtOnce(t *testing.T) {
 		default:
 			t.Error("close returned before the last batch had run")
 		}
-		if _, err := m.Join("a", 0, 1, 1); !errors.Is(err, views.ErrClosing) {
+		if _, err := m.Join("a", 0, 1, 1); !errors.Is(err, ErrClosing) {
 			t.Errorf("after close, got %v", err)
 		}
 	})

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 // fourSteps returns how long it takes to run that many side by side.
@@ -23,7 +23,7 @@ func fourSteps(t *testing.T, g *Gate, each time.Duration) time.Duration {
 
 func serve(g *Gate, class Class, n int, each time.Duration) {
 	for range n {
-		work := g.Begin(access.Client{}, class)
+		work := g.Begin(fair.Client{}, class)
 		time.Sleep(each)
 		work.End(false)
 	}
@@ -44,7 +44,7 @@ func TestImportsGiveWayOnlyWhileLiveWorkIsDelayed(t *testing.T) {
 		"views that are always this slow":    {func(g *Gate) { serve(g, Views, 200, 100*tick) }, together},
 		"views that an import always slows":  {func(g *Gate) { g.Bulk(context.Background(), func() { serve(g, Views, 200, 100*tick) }) }, inTurn},
 		"slow views, and a gate that is off": {func(g *Gate) { g.maxDelay = 0; serve(g, Views, 2, 100*tick) }, together},
-		"a processor that is behind":         {func(g *Gate) { g.Admit(access.Client{}, nil); time.Sleep(2 * maxDelay); g.ProbeArrived() }, inTurn},
+		"a processor that is behind":         {func(g *Gate) { g.Admit(fair.Client{}, nil); time.Sleep(2 * maxDelay); g.ProbeArrived() }, inTurn},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := New(maxDelay, time.Now, func() {})

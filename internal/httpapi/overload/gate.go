@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 // A Class is a kind of work. A later one is shed first.
@@ -57,7 +57,7 @@ func New(maxDelay time.Duration, now func() time.Time, probe func()) *Gate {
 func (g *Gate) allowance(class Class) time.Duration { return g.maxDelay >> class }
 
 // Admit reports whether a request may go on. It calls classify only under overload.
-func (g *Gate) Admit(client access.Client, classify func() Class) bool {
+func (g *Gate) Admit(client fair.Client, classify func() Class) bool {
 	if g.maxDelay == 0 {
 		return true
 	}
@@ -121,14 +121,14 @@ func (g *Gate) ProbeArrived() {
 type Work struct {
 	gate     *Gate
 	class    Class
-	client   access.Client
+	client   fair.Client
 	listed   bool // among its queue's clients
 	unqueued bool // it began beside little other work and no import, and the processor kept up
 	began    time.Time
 }
 
 // Begin starts to time admitted work. It should not include a wait for the client, or for the client's share.
-func (g *Gate) Begin(client access.Client, class Class) Work {
+func (g *Gate) Begin(client fair.Client, class Class) Work {
 	w := Work{gate: g, class: class, client: client, began: g.now()}
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 func TestTenTimesCapacityIsShedAndTheServerRecovers(t *testing.T) {
@@ -177,7 +177,7 @@ func TestTheProbeComesBackThroughItsPipe(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	gate.Admit(access.Client{}, nil)
+	gate.Admit(fair.Client{}, nil)
 	stop() // after the pipe has drained
 	if q := gate.processor; q.sent.IsZero() || q.pending {
 		t.Errorf("the probe was sent at %v, and is pending: %t", q.sent, q.pending)

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 const (
@@ -127,7 +127,7 @@ func (s *server) handle(j job) {
 		s.ProbeArrived()
 		return
 	}
-	client := access.Caller{Addr: netip.AddrFrom4([4]byte{203, 0, 113, j.flow.client})}.Client()
+	client := fair.At(netip.AddrFrom4([4]byte{203, 0, 113, j.flow.client}), 0)
 	if !s.Admit(client, func() Class { return j.flow.class }) {
 		s.processorFree = s.processorFree.Add(s.refuseCost)
 		hold := s.beginHold(j.conn)

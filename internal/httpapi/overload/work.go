@@ -3,7 +3,7 @@ package overload
 import (
 	"time"
 
-	"viewcount/views/access"
+	"viewcount/internal/ground/fair"
 )
 
 // window is the least time over which a class's work is averaged.
@@ -15,8 +15,8 @@ type workQueue struct {
 	state
 	running int
 	limit   int
-	usual   time.Duration         // the mean time of unqueued work, so a distant store is not a slow one
-	clients map[access.Client]int // of the work begun under overload
+	usual   time.Duration // the mean time of unqueued work, so a distant store is not a slow one
+	clients fair.Tally    // of the work begun under overload
 
 	opened              time.Time // the window
 	atOpening, finished int
@@ -24,26 +24,22 @@ type workQueue struct {
 }
 
 // full keeps the last quarter for clients with nothing running, so that one client's flood leaves others room.
-func (q *workQueue) full(client access.Client) bool {
-	return q.running >= q.limit || q.running >= q.limit*3/4 && q.clients[client] > 0
+func (q *workQueue) full(client fair.Client) bool {
+	open := q.limit * 3 / 4
+	return q.clients.Full(fair.Room{Open: open, Reserve: q.limit - open, Small: 1}, q.running, client)
 }
 
-func (q *workQueue) begin(client access.Client, now time.Time) (listed bool) {
+func (q *workQueue) begin(client fair.Client, now time.Time) (listed bool) {
 	q.running++
 	if listed = q.shedding(now); listed {
-		if q.clients == nil {
-			q.clients = map[access.Client]int{}
-		}
-		q.clients[client]++
+		q.clients.Add(client, 1)
 	}
 	return listed
 }
 
 func (q *workQueue) end(w Work, now time.Time, unavailable bool) {
 	if w.listed {
-		if q.clients[w.client]--; q.clients[w.client] == 0 {
-			delete(q.clients, w.client)
-		}
+		q.clients.Add(w.client, -1)
 	}
 	q.running--
 	if unavailable {
