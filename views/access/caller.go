@@ -42,6 +42,9 @@ type Caller struct {
 
 	grant *grant // nil for an anonymous caller, and for the server's own work
 	flaw  flaw   // of the token that an anonymous caller sent
+	// viewer is the `sub` of a viewer's genuine token, even one that is expired or out of scope. Its keys
+	// stay its own, or a view that is sent again after its token has ended would count twice.
+	viewer string
 }
 
 // A flaw is why a token was not accepted, worded to follow "the token is".
@@ -64,11 +67,10 @@ func (c Caller) Actor() string {
 // KeySpace sets a caller's idempotency keys apart, so that nobody uses up those of a more trusted role,
 // and no viewer another's. It holds no NUL. It is a stored format.
 func (c Caller) KeySpace() string {
-	space := strconv.Itoa(int(c.Role))
-	if c.Role == Viewer {
-		space += ":" + c.Subject
+	if c.viewer != "" {
+		return strconv.Itoa(int(Viewer)) + ":" + c.viewer
 	}
-	return space
+	return strconv.Itoa(int(c.Role))
 }
 
 // IsRobot reports whether the caller's views are ignored. A backend's agent says nothing of its reader.
@@ -83,7 +85,7 @@ func (c Caller) WithoutToken() Caller {
 }
 
 func (c Caller) anonymous(why flaw) Caller {
-	return Caller{Addr: c.Addr, Robot: c.Robot, Trace: c.Trace, flaw: why}
+	return Caller{Addr: c.Addr, Robot: c.Robot, Trace: c.Trace, flaw: why, viewer: c.viewer}
 }
 
 // toward returns the caller as it stands now toward an episode, or toward all that an empty id leaves

@@ -94,13 +94,34 @@ func fingerprint(token string) string {
 // it anonymous, since a frontend may send its own site's token everywhere.
 func (k *Keyring) Identify(caller Caller, token string) Caller {
 	g, why := k.verify(token)
+	if earlier, current, paired := strings.Cut(token, "~"); g == nil && paired {
+		g, why = k.renew(earlier, current)
+	}
+	caller = Caller{Addr: caller.Addr, Robot: caller.Robot, Trace: caller.Trace}
 	if g == nil {
 		return caller.anonymous(why)
+	}
+	caller.Role, caller.Subject, caller.grant = g.role, g.subject, g
+	if g.role == Viewer {
+		caller.viewer = g.subject
 	}
 	if why := g.lapse(); why != "" {
 		return caller.anonymous(why)
 	}
-	return Caller{Role: g.role, Subject: g.subject, Addr: caller.Addr, Robot: caller.Robot, Trace: caller.Trace, grant: g}
+	return caller
+}
+
+// renew lets a viewer's earlier token last as long as the same viewer's current one, up to [OfflineAge]
+// past its own end. Views made offline then count, and an expired token alone still opens nothing.
+func (k *Keyring) renew(earlier, current string) (*grant, flaw) {
+	g, why := k.verify(earlier)
+	next, _ := k.verify(current)
+	if g == nil || next == nil || g.role != Viewer || next.role != Viewer || g.subject != next.subject || !next.expires.After(g.expires) {
+		return g, why
+	}
+	renewed := *g
+	renewed.expires = g.expires.Add(min(next.expires.Sub(g.expires), OfflineAge))
+	return &renewed, ""
 }
 
 // lapse returns why g holds no longer, or "".
@@ -146,9 +167,6 @@ func (k *Keyring) verify(token string) (*grant, flaw) {
 	// An issuer's clock may be a little ahead of ours.
 	if claims.NotBefore != nil && claims.NotBefore.After(k.now().Add(time.Minute)) {
 		return nil, "unknown: its nbf is in the future"
-	}
-	if !k.now().Before(claims.ExpiresAt.Time) {
-		return nil, expired
 	}
 	g := &grant{role: role, subject: claims.Subject, scope: claims.scope(), expires: claims.ExpiresAt.Time, token: strings.Clone(token), ring: k, keys: set}
 	set.signed.Set(sum, g)
