@@ -41,7 +41,9 @@ func everySlot() dayColumns {
 // columnsFor picks the fewest blocks that tell the day's views in each interval. A day that lies
 // inside one interval needs its total alone.
 func columnsFor(day views.Day, in views.Intervals) dayColumns {
-	cut := in.Clamp(day.Slot(), (day + 1).Slot())
+	first, _ := slices.BinarySearch(in, day.Slot()+1)
+	last, _ := slices.BinarySearch(in, (day + 1).Slot())
+	cut := in[max(first-1, 0):min(last+1, len(in))].Clamp(day.Slot(), (day + 1).Slot())
 	longest := 0
 	for i := range len(cut) - 1 {
 		if cut[i+1]-cut[i] > cut[longest+1]-cut[longest] {
@@ -150,15 +152,19 @@ func sumQueries(l layout.Layout, service string, of views.Selection, in views.In
 	switch {
 	case of.Grain == views.ByService:
 		filters = []filter{{shardKeys(l, service), ` AND content_id = ''`, nil}}
+	case of.Span != views.Span{}:
+		where, args := spanFilter(of.Span)
+		filters = []filter{{spanShards(l, service, of.Span), where, args}}
 	case of.Contents == nil:
 		filters, bucketsPerQuery = []filter{{shardKeys(l, service), ` AND content_id > ''`, nil}}, 1
 	default:
 		for _, chunk := range byShard(l, service, of.Contents, itself) {
-			f := filter{[]string{chunk.key}, ` AND content_id IN ?`, []any{chunk.items}}
-			if of.Episode != "" {
-				f.where, f.args = f.where+` AND episode_id = ?`, append(f.args, of.Episode)
+			if of.Episodes == nil {
+				filters = append(filters, filter{[]string{chunk.key}, ` AND content_id IN ?`, []any{chunk.items}})
 			}
-			filters = append(filters, f)
+			for episodes := range slices.Chunk(of.Episodes, keysPerQuery) {
+				filters = append(filters, filter{[]string{chunk.key}, ` AND content_id IN ? AND episode_id IN ?`, []any{chunk.items, episodes}})
+			}
 		}
 	}
 
@@ -209,6 +215,14 @@ func spanFilter(span views.Span) (string, []any) {
 	}
 }
 
+func spanShards(l layout.Layout, service string, span views.Span) []string {
+	shards := shardKeys(l, service)
+	if span.Low.Content != "" && span.Low.Content == span.High.Content {
+		return shards[l.ShardOf(span.Low.Content):][:1]
+	}
+	return shards
+}
+
 // History implements [views.Store].
 func (s *Store) History(ctx context.Context, service string, span views.Span, from, to views.Hour, yield func(views.Key, views.Hour, views.Quarters)) error {
 	st, err := s.currentState(ctx)
@@ -219,10 +233,7 @@ func (s *Store) History(ctx context.Context, service string, span views.Span, fr
 	if err := s.episodeHours(ctx, service, where, args, from, to, st.oldUntil, yield); err != nil || !st.hasNewTables() {
 		return err
 	}
-	shards := shardKeys(st.Layout, service)
-	if span.Low.Content != "" && span.Low.Content == span.High.Content {
-		shards = shards[st.ShardOf(span.Low.Content):][:1]
-	}
+	shards := spanShards(st.Layout, service, span)
 	var buckets []string
 	for day, end := views.DaysOf(from, to); day < end; day++ {
 		buckets = append(buckets, dayKeys(shards, day)...)

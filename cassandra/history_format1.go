@@ -71,12 +71,13 @@ func (s *Store) sumHours(ctx context.Context, service string, of views.Selection
 		in.Split(hour.Slot(0), q[:], func(i int, n int64) { yield(key, i, n) })
 	}
 	if of.Contents == nil {
-		return read(ctx, service, "", nil, from, to, until, split)
+		where, args := spanFilter(of.Span)
+		return read(ctx, service, where, args, from, to, until, split)
 	}
 	for contents := range slices.Chunk(of.Contents, keysPerQuery) {
 		where, args := ` AND content_id IN ?`, []any{contents}
-		if of.Episode != "" {
-			where, args = where+` AND episode_id = ?`, append(args, of.Episode)
+		if of.Episodes != nil {
+			where, args = where+` AND episode_id IN ?`, append(args, of.Episodes)
 		}
 		if err := read(ctx, service, where, args, from, to, until, split); err != nil {
 			return err

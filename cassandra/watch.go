@@ -13,13 +13,6 @@ import (
 	"viewcount/views"
 )
 
-const (
-	// rereadEvery is how often a store of format 1, which cannot tell what changed, says that all did.
-	rereadEvery = 14 * time.Minute
-	// inFlight is how long after its slot's end a live view may still land.
-	inFlight = 2 * time.Minute
-)
-
 // A tally is the two counters of a content's row. Any write to the content changes it: views rises, or
 // removals does.
 type tally struct{ views, removals int64 }
@@ -42,7 +35,6 @@ type watcher struct {
 	// A mutation is not isolated, so a tally can be seen a moment before the rows beside it. Each change
 	// is therefore reported twice.
 	previous map[views.Day][]string
-	lastAll  time.Time
 }
 
 // Watch implements [views.Store].
@@ -53,11 +45,7 @@ func (*watcher) Close() {}
 func (w *watcher) Changes(ctx context.Context, first views.Day) (views.Changes, error) {
 	st, now := w.store.state.Load(), time.Now()
 	if st.Version == 1 {
-		if now.Sub(w.lastAll) > rereadEvery {
-			w.lastAll = now
-			return views.Changes{All: true}, nil
-		}
-		return views.Changes{Since: views.SlotOf(w.lastAll.Add(-inFlight))}, nil
+		return views.Changes{All: true}, nil
 	}
 
 	fresh, err := w.readChanged(ctx, st.Layout, first, views.DayOf(now.Add(views.ClockSkew))+1)

@@ -1,9 +1,11 @@
 package embedded
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -34,51 +36,60 @@ type keyRange struct{ low, high key }
 
 func rangeOf(prefix key) keyRange { return keyRange{prefix, prefix.end()} }
 
-// everyID covers whatever starts with an id, since no id is empty or holds the byte 0xff.
-func everyID() keyRange { return keyRange{key{1}, key{0xff}} }
-
 func spanRange(span views.Span) keyRange {
 	if span == (views.Span{}) {
-		return everyID()
+		return keyRange{key{1}, key{0xff}} // no id is empty, or holds the byte 0xff
 	}
 	return keyRange{key{}.episode(span.Low), key{}.episode(span.High).end()}
 }
 
-// selectionRanges returns the ranges in ascending order, in which seeks cost least.
+// selectionRanges returns the ranges in ascending order.
 func selectionRanges(of views.Selection) (ranges []keyRange) {
 	if of.Contents == nil {
-		return []keyRange{everyID()}
+		return []keyRange{spanRange(of.Span)}
 	}
-	for _, content := range slices.Sorted(slices.Values(of.Contents)) {
-		prefix := key{}.id(content)
-		if of.Episode != "" {
-			prefix = prefix.id(of.Episode)
+	for _, content := range of.Contents {
+		if of.Episodes == nil {
+			ranges = append(ranges, rangeOf(key{}.id(content)))
 		}
-		ranges = append(ranges, rangeOf(prefix))
+		for _, episode := range of.Episodes {
+			ranges = append(ranges, rangeOf(key{}.id(content).id(episode)))
+		}
 	}
+	slices.SortFunc(ranges, func(a, b keyRange) int { return bytes.Compare(a.low, b.low) })
 	return ranges
 }
 
 // eachRow visits a service's rows in a history table, whose keys start with a day or an hour.
 // rest is the key after the service.
 func eachRow[T views.Day | views.Hour](ctx context.Context, s *Store, table byte, service string, from, to T, ranges []keyRange, visit func(at T, rest, value []byte)) error {
-	return s.iterate(nil, nil, func(it *pebble.Iterator) error {
-		low, high := in(table), in(table)
-		for at := from; at < to; at++ {
-			prefix := low[:1].day(views.Day(at)).id(service)
-			for _, r := range ranges {
-				low, high = append(prefix, r.low...), append(append(high[:0], prefix...), r.high...) //nolint:gocritic // low reuses the prefix's room
-				err := walk(it, low, high, func(k, value []byte) bool {
-					visit(at, k[len(prefix):], value)
-					return true
-				})
-				if err = cmp.Or(err, ctx.Err()); err != nil {
-					return err
-				}
-			}
+	return s.iterate(nil, nil, func(it *pebble.Iterator) (err error) {
+		prefix, room := in(table), in(table)
+		for at := from; at < to && len(ranges) > 0 && err == nil; at++ {
+			prefix = prefix[:1].day(views.Day(at)).id(service)
+			err = cmp.Or(walkRanges(it, prefix, room, ranges, func(rest, value []byte) { visit(at, rest, value) }), ctx.Err())
 		}
-		return nil
+		return err
 	})
+}
+
+// walkRanges visits the rows in ascending ranges under a prefix. It seeks only from a row that is in none,
+// so it costs by the rows that it finds, and an empty day takes one seek however many ranges there are.
+func walkRanges(it *pebble.Iterator, prefix, room key, ranges []keyRange, visit func(rest, value []byte)) error {
+	it.SetBounds(append(prefix, ranges[0].low...), append(append(room[:0], prefix...), ranges[len(ranges)-1].high...))
+	for ok := it.First(); ok; {
+		rest := it.Key()[len(prefix):]
+		if bytes.Compare(rest, ranges[0].high) >= 0 {
+			ranges = ranges[sort.Search(len(ranges), func(i int) bool { return bytes.Compare(rest, ranges[i].high) < 0 }):]
+		}
+		if bytes.Compare(rest, ranges[0].low) < 0 {
+			ok = it.SeekGE(append(prefix, ranges[0].low...))
+			continue
+		}
+		visit(rest, it.Value())
+		ok = it.Next()
+	}
+	return it.Error()
 }
 
 // Sums implements [views.Store].

@@ -17,8 +17,10 @@ type Selection struct {
 	Grain Grain
 	// Contents, which hold no repeats, confine it. Nil is every content, and ByService takes no other.
 	Contents []string
-	// Episode, unless it is "", confines ByEpisode to that episode of each of the Contents.
-	Episode string
+	// Episodes, which hold no repeats, confine ByEpisode to those of each of the Contents. Nil is all.
+	Episodes []string
+	// Span confines ByEpisode, in place of Contents.
+	Span Span
 }
 
 // Select returns the selection of one episode, of one content if the key has no episode id, or of the
@@ -30,7 +32,7 @@ func Select(key Key) Selection {
 	case key.Episode == "":
 		return Selection{Grain: ByContent, Contents: []string{key.Content}}
 	default:
-		return Selection{Grain: ByEpisode, Contents: []string{key.Content}, Episode: key.Episode}
+		return Selection{Grain: ByEpisode, Contents: []string{key.Content}, Episodes: []string{key.Episode}}
 	}
 }
 

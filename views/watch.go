@@ -32,7 +32,4 @@ type Changes struct {
 	All bool
 	// Contents lists, by day, the contents in which some episode's history changed.
 	Contents map[Day][]string
-	// Since, unless it is 0, says that any history from that slot on may have changed. Only a Cassandra
-	// store of format 1 sets it. That cannot see other changes, and reports All every 14 minutes.
-	Since Slot
 }

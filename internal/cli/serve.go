@@ -28,6 +28,7 @@ type serveCmd struct {
 	TrustedProxies         []string `group:"Access:" placeholder:"CIDR" help:"The proxies whose forwarding headers give the client's address."`
 	ClientIPHeader         string   `group:"Access:" name:"client-ip-header" placeholder:"NAME" help:"The one header that those proxies are believed on, such as X-Forwarded-For, X-Real-IP or CF-Connecting-IP."`
 	PrivateEpisodeRankings bool     `group:"Access:" help:"Keep history private, and with it the ranking of each content's episodes."`
+	PublicRankingViews     bool     `group:"Access:" help:"Show anyone the views of a ranking's entries, even where history is private."`
 
 	ViewerWindow  time.Duration `group:"Counting:" default:"30m" help:"How long one viewerId counts once per episode: up to 24h, or 0 to count every view."`
 	HistoryDays   int           `group:"Counting:" default:"400" help:"Days of history to keep, from 31. Lowering it deletes history for good."`
@@ -90,7 +91,7 @@ func (c *serveCmd) options() (core.Options, httpapi.Options, error) {
 		ViewerWindow: c.ViewerWindow, HistoryDays: c.HistoryDays, MaxStaleness: c.MaxStaleness, UniqueViewers: c.UniqueViewers,
 		Access: access.Options{
 			RateLimit: c.RateLimit, Services: entries(c.Services), RequireToken: len(keys.Writer) > 0,
-			PrivateHistory: private, PrivateEpisodeRankings: c.PrivateEpisodeRankings,
+			PrivateHistory: private, PrivateEpisodeRankings: c.PrivateEpisodeRankings, PublicRankingViews: c.PublicRankingViews,
 		},
 	}
 	for _, id := range rules.Access.Services {

@@ -19,6 +19,7 @@ type Options struct {
 	RequireToken           bool     // refuse anonymous writes
 	PrivateHistory         bool     // keep history for analysts, writers and admins
 	PrivateEpisodeRankings bool     // and likewise the ranking of a content's episodes
+	PublicRankingViews     bool     // show the views of a ranking's entries even where history is private
 }
 
 // A Policy is the one place where access is decided. It is safe for concurrent use.
@@ -109,6 +110,14 @@ func (p *Policy) MaySeeHistory(caller Caller, service string, key views.Key) err
 		return nil
 	}
 	return maySeePrivate(caller, service, key, "this server keeps history private (--private-history)")
+}
+
+// MaySeeRankedViews guards the views of a ranking's entry in a period, which are its history by another name.
+func (p *Policy) MaySeeRankedViews(caller Caller, service string, key views.Key) error {
+	if !p.opts.PrivateHistory || p.opts.PublicRankingViews {
+		return nil
+	}
+	return maySeePrivate(caller, service, key, "this server keeps the views of a ranking's entries private (--private-history, without --public-ranking-views)")
 }
 
 // MaySeeEpisodeRanking guards a ranking of episodes that is narrowed to these contents, by whatever argument.

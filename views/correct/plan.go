@@ -98,7 +98,9 @@ func (c *Corrector) readSlots(service string, key views.Key, from, to views.Slot
 }
 
 func episodesOf(key views.Key) views.Selection {
-	return views.Selection{Grain: views.ByEpisode, Contents: []string{key.Content}, Episode: key.Episode}
+	of := views.Select(key)
+	of.Grain = views.ByEpisode
+	return of
 }
 
 // planTaking adds to a plan the writes that take these views away, and that a move gives them to its

@@ -1,7 +1,6 @@
 package ranking
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -36,12 +35,9 @@ type check struct {
 	number int64 // from 1
 	at     time.Time
 	edits  int64
-	hidden map[string]bool
+	hidden map[handle]bool
 	// daysBack is the most that any ranking has needed, since each day that is watched has a cost.
 	daysBack views.Day
-	// open is 0 unless the store is Cassandra's format 1, which cannot say what changed. Any history from
-	// that slot on may have.
-	open views.Slot
 }
 
 // A watchedDay holds the number of the last check that found each content changed.
@@ -66,20 +62,14 @@ func (r *Rankings) checkService(ctx context.Context, s *service, daysBack views.
 			defer s.stopWatching()
 		}
 	}
-	hidden, format1, err := readHidden(ctx, r.store, s.id)
-	if err != nil {
+	var err error
+	if c.hidden, err = r.readHidden(ctx, s.id); err != nil {
 		return c, err
 	}
 	first := max(views.DayOf(c.at)-c.daysBack, r.retention.First())
 	changes, err := s.watcher.Changes(ctx, first)
 	if err != nil {
 		return c, err
-	}
-	c.hidden = hidden
-	if changes.Since != 0 {
-		c.open = cmp.Or(s.last.open, changes.Since.Hour().Slot(0))
-	} else if format1 {
-		c.open = (views.SlotOf(c.at) - 1).Hour().Slot(0)
 	}
 	s.note(c, first, changes)
 	s.spent.Store(int64(r.now().Sub(c.at)))
@@ -114,10 +104,10 @@ func (s *service) note(c check, first views.Day, changes views.Changes) {
 
 // markStale adds to t.stale what has changed since t last looked, and returns the latest check. It
 // returns false if anything may have.
-func (s *service) markStale(t *table) (latest int64, known bool) {
+func (s *service) markStale(t *table, handleOf func(string) handle) (latest int64, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known = s.last.open == 0 || t.seen == s.last.number || t.to <= s.last.open
+	known = true
 	mark := func(day views.Day) {
 		d := s.days[day]
 		if known = known && d != nil && t.seen >= d.since; !known || d.last <= t.seen {
@@ -129,7 +119,8 @@ func (s *service) markStale(t *table) (latest int64, known bool) {
 		}
 		for content, number := range contents {
 			if number > t.seen {
-				t.stale[content] = t.stale[content] || day == views.LoweredDay
+				h := handleOf(content)
+				t.stale[h] = change{content, t.stale[h].lowered || day == views.LoweredDay}
 			}
 		}
 	}

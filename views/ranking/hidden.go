@@ -7,21 +7,20 @@ import (
 	"viewcount/views"
 )
 
-// readHidden also tells a Cassandra store of format 1, in which nothing is hidden.
-func readHidden(ctx context.Context, store views.Collections, service string) (set map[string]bool, format1 bool, err error) {
-	set = map[string]bool{}
+func (r *Rankings) readHidden(ctx context.Context, service string) (map[handle]bool, error) {
+	set := map[handle]bool{}
 	for from := ""; ; {
-		entries, err := store.ListEntries(ctx, views.HiddenSet(service), from, "", pageSize)
-		if errors.Is(err, views.ErrNeedsUpgrade) {
-			return nil, true, nil
+		entries, err := r.store.ListEntries(ctx, views.HiddenSet(service), from, "", pageSize)
+		if errors.Is(err, views.ErrNeedsUpgrade) { // such a store can hide nothing
+			return set, nil
 		}
 		for _, e := range entries {
 			if from = e.Key + "\x00"; views.IsHidden(e.Value) {
-				set[e.Key] = true
+				set[r.handle(e.Key)] = true
 			}
 		}
 		if err != nil || len(entries) < pageSize {
-			return set, false, err
+			return set, err
 		}
 	}
 }

@@ -2,7 +2,7 @@ package ranking
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
 
 	"viewcount/views"
@@ -12,7 +12,7 @@ import (
 type period struct {
 	parts  []sums
 	grain  views.Grain
-	within scope
+	hidden map[handle]bool
 }
 
 func byRank(a, b views.Count) int {
@@ -30,62 +30,59 @@ func floor(top []views.Count, depth int) int64 {
 	return top[depth-1].Views
 }
 
-// ceilings returns each content's views or, by episode, a number that none of its episodes exceeds.
-func (p period) ceilings() map[string]int64 {
-	ceilings := map[string]int64{}
+// A ceiling is a content's views or, by episode, a number that none of its episodes exceeds.
+type ceiling struct {
+	views.Count
+	handle handle
+}
+
+func (p period) ceilings() map[handle]ceiling {
+	ceilings := map[handle]ceiling{}
 	for _, part := range p.parts {
-		if only := p.within.content; only != "" {
-			part = sums{only: part[only]}
-		}
-		for content, s := range part {
+		for h, s := range part {
 			if p.grain == views.ByEpisode {
 				s.total = s.best
 			}
-			ceilings[content] += s.total
+			ceilings[h] = ceiling{views.Count{Key: views.Key{Content: s.content}, Views: ceilings[h].Views + s.total}, h}
 		}
 	}
-	maps.DeleteFunc(ceilings, func(content string, _ int64) bool { return !p.within.has(content) })
+	for h := range p.hidden {
+		delete(ceilings, h)
+	}
 	return ceilings
 }
 
-// episodes returns the views of a content's episodes or, by content, its own under the id "". It
-// reuses the map that it is given.
-func (p period) episodes(content string, sums map[string]int64) map[string]int64 {
-	if sums == nil || len(sums) > 1024 { // a large map stays slow to clear
-		sums = map[string]int64{}
-	}
-	clear(sums)
+// episodes yields the views of a content's episodes or, by content, its own under the id "".
+func (p period) episodes(content handle) iter.Seq2[string, int64] {
+	var total int64
+	var lists []packed
 	for _, part := range p.parts {
-		if p.grain == views.ByContent {
-			sums[""] += part[content].total
-			continue
-		}
-		for episode, n := range part[content].episodes.all() {
-			sums[episode] += n
+		if total += part[content].total; part[content].episodes != "" {
+			lists = append(lists, part[content].episodes)
 		}
 	}
-	return sums
+	if p.grain == views.ByContent {
+		return func(yield func(string, int64) bool) { yield("", total) }
+	}
+	return merged(lists)
 }
 
 // each visits whatever has at least *least views, which visit may raise.
 func (p period) each(least *int64, visit func(views.Count)) {
-	var contents []views.Count
-	for content, n := range p.ceilings() {
-		c := views.Count{Key: views.Key{Content: content}, Views: n}
-		if n >= *least && p.grain == views.ByContent {
-			visit(c)
-		} else if n >= *least {
+	var contents []ceiling
+	for _, c := range p.ceilings() {
+		if c.Views >= *least && p.grain == views.ByContent {
+			visit(c.Count)
+		} else if c.Views >= *least {
 			contents = append(contents, c)
 		}
 	}
-	slices.SortFunc(contents, byRank)
-	var episodes map[string]int64
+	slices.SortFunc(contents, func(a, b ceiling) int { return byRank(a.Count, b.Count) })
 	for _, c := range contents {
 		if c.Views < *least {
 			return
 		}
-		episodes = p.episodes(c.Content, episodes)
-		for episode, n := range episodes {
+		for episode, n := range p.episodes(c.handle) {
 			if n >= *least {
 				visit(views.Count{Key: views.Key{Content: c.Content, Episode: episode}, Views: n})
 			}
@@ -109,18 +106,21 @@ func (p period) top(depth int) (top []views.Count) {
 }
 
 // rankBefore gives entries their views and ranks in p, however low, by counting what is ahead of each.
-func (p period) rankBefore(entries []Entry) {
-	byContent := map[string][]*Entry{}
-	for i := range entries {
-		byContent[entries[i].Content] = append(byContent[entries[i].Content], &entries[i])
+func (p period) rankBefore(entries []Entry, handleOf func(string) handle) {
+	byContent := map[string]map[string]*Entry{}
+	for i, e := range entries {
+		if byContent[e.Content] == nil {
+			byContent[e.Content] = map[string]*Entry{}
+		}
+		byContent[e.Content][e.Episode] = &entries[i]
 	}
 	var ranked []*Entry
-	var episodes map[string]int64
-	for content, list := range byContent {
-		episodes = p.episodes(content, episodes)
-		for _, e := range list {
-			if e.PreviousViews = episodes[e.Episode]; e.PreviousViews > 0 {
-				ranked = append(ranked, e)
+	for content, byEpisode := range byContent {
+		for episode, n := range p.episodes(handleOf(content)) {
+			if e := byEpisode[episode]; e != nil {
+				if e.PreviousViews = n; n > 0 {
+					ranked = append(ranked, e)
+				}
 			}
 		}
 	}

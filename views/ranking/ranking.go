@@ -27,6 +27,15 @@ const (
 	maxKeptEntries       = 300_000
 )
 
+// A Store is what rankings read.
+type Store interface {
+	views.Catalogue
+	views.Watchable
+	Totals(ctx context.Context, service string, contents []string) ([]int64, error)
+	Sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error
+	ListEntries(ctx context.Context, c views.Collection, from, to string, limit int) ([]views.Entry, error)
+}
+
 // An Entry is a content, with no episode id, or an episode, and its views in the period.
 type Entry struct {
 	views.Count
@@ -58,7 +67,7 @@ func (p Page) Previous(entry int) (rank *int32, count *int64) {
 
 // Rankings are refreshed only while they are asked for. It is safe for concurrent use.
 type Rankings struct {
-	store     views.Store
+	store     Store
 	policy    *access.Policy
 	retention *views.Retention
 	now       func() time.Time
@@ -76,7 +85,7 @@ type Rankings struct {
 }
 
 // New returns rankings that read the store under ctx.
-func New(ctx context.Context, store views.Store, policy *access.Policy, retention *views.Retention, now func() time.Time, metrics prometheus.Registerer) *Rankings {
+func New(ctx context.Context, store Store, policy *access.Policy, retention *views.Retention, now func() time.Time, metrics prometheus.Registerer) *Rankings {
 	return &Rankings{
 		store: store, policy: policy, retention: retention, now: now, zones: views.NewZones(), seed: maphash.MakeSeed(),
 		probes: batch.NewLimiter(8, 256), refreshes: batch.NewLimiter(4, 256),
@@ -125,7 +134,7 @@ func (r *Rankings) Trending(ctx context.Context, req Request) (Page, error) {
 }
 
 func (r *Rankings) page(ctx context.Context, kind kind, req Request) (Page, error) {
-	q, within, err := r.question(kind, req)
+	q, in, err := r.question(kind, req)
 	if err != nil {
 		return Page{}, err
 	}
@@ -135,16 +144,16 @@ func (r *Rankings) page(ctx context.Context, kind kind, req Request) (Page, erro
 	}
 	q.edits = q.service.edits.Load()
 	page, err := r.answers.get(ctx, q, func(ctx context.Context, first bool) (page Page, checked time.Time, err error) {
-		limiter := r.refreshes
-		if first && kind == topEpisodes && q.content == "" {
+		limiter, in := r.refreshes, in.distinct()
+		if first && kind == topEpisodes && in.few == nil {
 			limiter = r.firstOfEpisodes
 		} else if first {
 			limiter = r.firstOfOthers
 		}
 		err = limiter.Do(ctx, func() error {
-			page, checked, err = r.answer(ctx, q, within)
+			page, checked, err = r.answer(ctx, q, in)
 			if err == nil && r.now().Sub(checked) > maxAge/2 { // a long read must not leave it stale from the start
-				page, checked, err = r.answer(ctx, q, within)
+				page, checked, err = r.answer(ctx, q, in)
 			}
 			return err
 		})

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -221,35 +223,67 @@ func TestAsOfIsTrueBesideWritesAndOtherReaders(t *testing.T) {
 	}
 }
 
-// A blindWatcher is that of a Cassandra store of format 1, before it has reported All again.
-type blindWatcher struct{ since views.Slot }
+// A blindWatcher is that of a store which other programs write to.
+type blindWatcher struct{}
 
-func (w blindWatcher) Changes(context.Context, views.Day) (views.Changes, error) {
-	return views.Changes{Since: w.since}, nil
+func (blindWatcher) Changes(context.Context, views.Day) (views.Changes, error) {
+	return views.Changes{All: true}, nil
 }
 
 func (blindWatcher) Close() {}
 
-func TestWhereChangesAreUnknownCostlyReadsAreSpacedOut(t *testing.T) {
+func TestWhereChangesAreUnknownAllIsReadAgain(t *testing.T) {
 	s := newSite(t)
-	s.watcher = blindWatcher{views.SlotOf(s.Now())}
-	s.intercept(func(string) error { s.Advance(time.Second); return nil })
-	expect := func(what, allTime, lastDay string) {
-		t.Helper()
-		storetest.Equal(t, what+": all time", s.ask(s.Rankings.TopContents, s.request(views.AllTime, 1)), allTime)
-		storetest.Equal(t, what+": the last day", s.ask(s.Rankings.TopContents, s.request(views.Last24Hours, 1)), lastDay)
+	s.watcher = blindWatcher{}
+	for _, want := range []string{"1:0/0=100 ", "1:0/0=200 "} {
+		s.Expect(s.view("0", "0", 100, 3*time.Hour), views.Counted)
+		s.Advance(time.Minute)
+		for _, period := range []views.Period{views.AllTime, views.Last24Hours} {
+			storetest.Equal(t, string(period), s.ask(s.Rankings.TopEpisodes, s.request(period, 1)), want)
+		}
 	}
-	s.fill(1, 1)
-	expect("cold", "1:0/=1 ", "1:0/=1 ")
-	written := s.Now()
-	s.Expect(s.view("0", "0", 10, 0), views.Counted)
-	s.Expect(s.view("0", "0", 100, 3*time.Hour), views.Counted)
-	s.Advance(time.Minute)
-	expect("a minute on", "1:0/=1 ", "1:0/=11 ")
-	page, err := s.Rankings.TopContents(t.Context(), s.request(views.AllTime, 1))
-	storetest.Equal(t, "asOf admits the lag", err == nil && page.AsOf.Before(written), true)
-	s.Advance(3 * time.Minute)
-	expect("later", "1:0/=111 ", "1:0/=111 ")
+}
+
+func TestTheEpisodesOfAFewContentsAreReadByThemselves(t *testing.T) {
+	s := newSite(t)
+	s.fill(50, 2)
+	s.ask(s.Rankings.TopContents, s.request(views.Today, 1)) // finds the service
+	s.take()
+	for _, period := range []views.Period{views.AllTime, views.Last30Days} {
+		req := s.request(period, 3)
+		req.Among, req.Previous = []string{"7", "3", "7"}, true
+		storetest.Equal(t, "the ranking", s.ask(s.Rankings.TopEpisodes, req), "1:7/1=16 2:7/0=15 3:3/1=8 ")
+		storetest.Equal(t, "what was read", slices.Compact(s.take()), []string{"3", "7"})
+		req.Among = []string{"3", "4"}
+		storetest.Equal(t, "another set", s.ask(s.Rankings.TopEpisodes, req), "1:4/1=10 2:4/0=9 3:3/1=8 ")
+		storetest.Equal(t, "what was read for it", slices.Compact(s.take()), []string{"4"})
+	}
+}
+
+// Sums that are in memory are not read from the store, so allocations stand for the work on them.
+func TestARankingAmongSomeCostsTheSameInALargerService(t *testing.T) {
+	var allocated [2]uint64
+	for i, contents := range []int{100, 10_000} {
+		s := newSite(t)
+		s.fill(contents, 1)
+		req := s.request(views.Last7Days, 1)
+		req.Previous = true
+		s.ask(s.Rankings.TopEpisodes, req)
+		var before, after runtime.MemStats
+		for round := range 21 {
+			if round == 1 { // the first has copied what the whole ranking was lent
+				runtime.ReadMemStats(&before)
+			}
+			s.Expect(s.view("19", "0", 1, 0), views.Counted)
+			req.Among = append(strings.Fields("10 11 12 13 14 15 16 17 18 19"), fmt.Sprint("other", round))
+			storetest.Equal(t, "the ranking", s.ask(s.Rankings.TopEpisodes, req), fmt.Sprintf("1:19/0=%d ", 21+round))
+		}
+		runtime.ReadMemStats(&after)
+		allocated[i] = after.TotalAlloc - before.TotalAlloc
+	}
+	if allocated[1] > 4*allocated[0] {
+		t.Errorf("20 rankings allocated %d bytes in a small service, and %d in a large one", allocated[0], allocated[1])
+	}
 }
 
 func TestChangedShowsAWriteAtOnce(t *testing.T) {
@@ -302,7 +336,7 @@ func TestCyclingThroughQuestionsReadsNothingTwice(t *testing.T) {
 		for _, zone := range zones {
 			for _, period := range []views.Period{views.Today, views.Yesterday, views.ThisWeek, views.LastWeek, views.ThisMonth, views.LastMonth} {
 				req := s.request(period, 10)
-				req.TimeZone, req.Previous, req.Among = zone, true, []string{"1", fmt.Sprint(round)}
+				req.TimeZone, req.Previous, req.Among = zone, true, append(strings.Fields("1 2 3 4 5 6 7 8 9 10"), fmt.Sprint(round))
 				s.ask(s.Rankings.TopContents, req)
 				s.ask(s.Rankings.TopEpisodes, req)
 			}

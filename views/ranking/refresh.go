@@ -15,28 +15,27 @@ type refresh struct {
 	ctx     context.Context
 	service *service
 	grain   views.Grain
-	within  scope
+	scope   scope
 
-	asOf time.Time
 	// These are of the tables that it read for the first time, or after any of their rows may have changed.
 	full     bool
 	fullCost time.Duration
 }
 
 // answer also returns when the store was checked for changes.
-func (r *Rankings) answer(ctx context.Context, q question, within scope) (Page, time.Time, error) {
+func (r *Rankings) answer(ctx context.Context, q question, in scope) (Page, time.Time, error) {
 	start := r.now()
 	c, err := r.checkService(ctx, q.service, q.daysBack(start))
 	if err != nil {
 		return Page{}, c.at, err
 	}
-	f := &refresh{Rankings: r, check: c, ctx: ctx, service: q.service, grain: views.ByContent, within: within.without(c.hidden), asOf: c.at}
+	f := &refresh{Rankings: r, check: c, ctx: ctx, service: q.service, grain: views.ByContent, scope: in}
 	entries, err := f.entries(q)
 	if f.full {
 		r.seconds.WithLabelValues(string(q.period), "full").Observe(f.fullCost.Seconds())
 	}
 	r.seconds.WithLabelValues(string(q.period), "recent").Observe((r.now().Sub(start) - f.fullCost).Seconds())
-	return Page{AsOf: f.asOf, Entries: entries, HasPrevious: q.previous}, c.at, err
+	return Page{AsOf: c.at, Entries: entries, HasPrevious: q.previous}, c.at, err
 }
 
 func (f *refresh) entries(q question) (entries []Entry, err error) {
@@ -59,28 +58,30 @@ func (f *refresh) entries(q question) (entries []Entry, err error) {
 	if err != nil || !q.previous || len(entries) == 0 {
 		return entries, err
 	}
-	previous, err := f.period(f.grain, before, from, f.within.has)
+	previous, err := f.period(f.grain, before, from, every)
 	if err == nil {
-		previous.rankBefore(entries)
+		previous.rankBefore(entries, f.handle)
 	}
 	return entries, err
 }
 
+func every(handle) bool { return true }
+
 // period loads the parts of [from, to). wanted is as for [refresh.load].
-func (f *refresh) period(grain views.Grain, from, to views.Slot, wanted func(content string) bool) (period, error) {
-	whole := part{service: f.service, grain: grain, from: from, to: to}
-	if f.open != 0 {
-		whole.grain = views.ByEpisode // format 1 reads these rows whatever is asked, so one table serves all
-	} else if grain == views.ByEpisode {
-		whole.content = f.within.content
+func (f *refresh) period(grain views.Grain, from, to views.Slot, wanted func(handle) bool) (period, error) {
+	contents := f.scope.few
+	if contents == nil {
+		contents = []string{""}
 	}
-	loaded := period{grain: grain, within: f.within}
-	for _, p := range whole.split(f.check) {
-		s, err := f.load(p, wanted)
-		if err != nil {
-			return period{}, err
+	loaded := period{grain: grain, hidden: f.hidden}
+	for _, content := range contents {
+		for _, p := range (part{f.service, grain, content, from, to}).split(f.at) {
+			s, err := f.load(p, wanted)
+			if err != nil {
+				return period{}, err
+			}
+			loaded.parts = append(loaded.parts, s)
 		}
-		loaded.parts = append(loaded.parts, s)
 	}
 	return loaded, nil
 }
@@ -88,23 +89,24 @@ func (f *refresh) period(grain views.Grain, from, to views.Slot, wanted func(con
 // top reads episodes again only where they can reach the top. Unless a content was lowered, none of its
 // episodes has lost views since it was read, so none has gained more than the content as a whole.
 func (f *refresh) top(from, to views.Slot, depth int) ([]views.Count, error) {
-	wanted := f.within.has
-	if f.grain == views.ByEpisode && f.within.content == "" && f.open == 0 {
-		episodes, err := f.period(views.ByEpisode, from, to, func(string) bool { return false })
+	wanted := every
+	if f.grain == views.ByEpisode && f.scope.few == nil {
+		var behind bool
+		episodes, err := f.period(views.ByEpisode, from, to, func(handle) bool { behind = true; return false })
+		top := episodes.top(depth)
+		if err != nil || !behind {
+			return top, err
+		}
+		contents, err := f.period(views.ByContent, from, to, every)
 		if err != nil {
 			return nil, err
 		}
-		contents, err := f.period(views.ByContent, from, to, f.within.has)
-		if err != nil {
-			return nil, err
-		}
-		least := floor(episodes.top(depth), depth)
-		wanted = func(content string) bool {
+		wanted = func(h handle) bool {
 			var most int64
 			for i, part := range episodes.parts {
-				most += part[content].best + max(0, contents.parts[i][content].total-part[content].total)
+				most += part[h].best + max(0, contents.parts[i][h].total-part[h].total)
 			}
-			return most >= least && f.within.has(content)
+			return most >= floor(top, depth)
 		}
 	}
 	loaded, err := f.period(f.grain, from, to, wanted)

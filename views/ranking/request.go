@@ -45,8 +45,7 @@ type question struct {
 	// The slots of a calendar period, so that zones which agree share an answer, and a new day shows at once.
 	before, from, to views.Slot
 	previous         bool
-	content          string
-	among            uint64 // a hash of the set, or 0
+	scope            uint64 // a hash of it
 	depth            int
 }
 
@@ -56,25 +55,25 @@ func (r *Rankings) question(kind kind, req Request) (question, scope, error) {
 	if err := cmp.Or(r.policy.CheckService(req.Service), req.check(), zoneErr); err != nil {
 		return question{}, scope{}, err
 	}
-	within := newScope(req, r.seed)
-	q := question{kind: kind, period: req.Period, content: req.Content, among: within.hash(), depth: MaxFirst}
+	in, hash := r.newScope(kind, req)
+	q := question{kind: kind, period: req.Period, scope: hash, depth: MaxFirst}
 	if req.Offset+req.First > q.depth {
 		q.depth = MaxRank
 	}
 	if req.Period == views.AllTime {
-		return q, within, nil
+		return q, in, nil
 	}
 	before, from, to := req.Period.Slots(r.now(), zone)
 	limit := r.retention.First()
 	if from < limit.Slot() {
-		return q, within, views.Errorf(views.BadInput, "%s began before %s, the first day whose history is kept; ask for a later period, or have the operator raise --history-days",
+		return q, in, views.Errorf(views.BadInput, "%s began before %s, the first day whose history is kept; ask for a later period, or have the operator raise --history-days",
 			req.Period, limit.Time().Format(time.DateOnly))
 	}
 	q.previous = req.Previous && before >= limit.Slot()
 	if req.Period.Hours() == 0 {
 		q.before, q.from, q.to = before, from, to
 	}
-	return q, within, nil
+	return q, in, nil
 }
 
 // slots returns the period [from, to) as it stands at now, and the start of the one before.

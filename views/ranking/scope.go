@@ -3,53 +3,67 @@ package ranking
 import (
 	"hash/maphash"
 	"slices"
+	"strings"
 )
+
+// fewContents have their episodes read by themselves. More are ranked from the sums of their whole service.
+const fewContents = 10
+
+// A handle stands for a content's id: its hash, under a seed that no client knows. So a refresh that waits
+// its turn keeps 8 bytes of each id in among, and can still look each one up.
+type handle uint64
+
+func (r *Rankings) handle(content string) handle { return handle(maphash.String(r.seed, content)) }
 
 // A scope is the contents that take part in a ranking.
 type scope struct {
-	content string // "" is any
-	// among holds hashes, so that a refresh that waits its turn keeps 8 bytes of each id. Nil is all.
-	among  []uint64
-	seed   maphash.Seed
-	hidden map[string]bool
+	among []handle // nil is all
+	few   []string // their ids, where episodes of at most fewContents are ranked
 }
 
-func newScope(req Request, seed maphash.Seed) scope {
-	s := scope{content: req.Content, seed: seed}
-	if req.Among != nil {
-		s.among = make([]uint64, len(req.Among))
+// newScope also returns a number that stands for the scope, in whatever order its ids came. It is 0 for all.
+func (r *Rankings) newScope(kind kind, req Request) (s scope, hash uint64) {
+	ids := req.Among
+	if req.Content != "" {
+		if ids = []string{req.Content}; req.Among != nil && !slices.Contains(req.Among, req.Content) {
+			ids = []string{}
+		}
 	}
-	for i, id := range req.Among {
-		s.among[i] = maphash.String(seed, id)
+	if ids == nil {
+		return s, 0
 	}
-	return s
+	s.among = make([]handle, len(ids))
+	for i, id := range ids {
+		s.among[i] = r.handle(id)
+		hash += uint64(s.among[i])
+	}
+	if kind == topEpisodes && len(ids) <= fewContents {
+		s.few = make([]string, len(ids))
+		for i, id := range ids {
+			s.few[i] = strings.Clone(id) // it may be part of a long request's text
+		}
+	}
+	return s, hash + 1
 }
 
-// hash stands for among, in whatever order. It is 0 for all.
-func (s scope) hash() (sum uint64) {
-	if s.among == nil {
-		return 0
-	}
-	for _, h := range s.among {
-		sum += h
-	}
-	return sum + 1
-}
-
-// without returns the scope ready for [scope.has]. A request that finds its answer ready is spared the sort.
-func (s scope) without(hidden map[string]bool) scope {
+// distinct drops repeats. A request that finds its answer ready is spared the sort.
+func (s scope) distinct() scope {
 	slices.Sort(s.among)
-	s.hidden = hidden
-	return s
+	slices.Sort(s.few)
+	return scope{slices.Compact(s.among), slices.Compact(s.few)}
 }
 
-func (s scope) has(content string) bool {
-	if s.hidden[content] || s.content != "" && content != s.content {
-		return false
-	}
+// within returns the part of m that is in scope, at a cost that follows the scope's size and not m's.
+// If all is in scope, that is m itself.
+func within[M ~map[handle]V, V any](s scope, m M) M {
 	if s.among == nil {
-		return true
+		return m
 	}
-	_, found := slices.BinarySearch(s.among, maphash.String(s.seed, content))
-	return found
+	part := M{}
+	for _, h := range s.among {
+		if value, ok := m[h]; ok {
+			part[h] = value
+		}
+	}
+	return part
 }

@@ -3,46 +3,78 @@ package ranking
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 	"strings"
 
 	"viewcount/views"
 )
 
-// sums are the views of each content in one part of a period. Once built, they are read-only.
-type sums map[string]sum
+// sums are the views of each content in one part of a period.
+type sums map[handle]sum
 
 type sum struct {
-	total int64
+	content string
+	total   int64
 	// The rest is kept only where episodes were read.
 	best     int64 // of one episode, and never below 0
 	episodes packed
 }
 
-// packed holds episodes and their views in a few bytes each: an id, a NUL and a varint.
+// packed holds episodes and their views in a few bytes each: an id, a NUL and a varint. The ids ascend,
+// so that lists are added up in one pass, with no map.
 type packed string
 
 func pack(to []byte, episode string, n int64) []byte {
 	return binary.AppendVarint(append(append(to, episode...), 0), n)
 }
 
-func (p packed) all() iter.Seq2[string, int64] {
+// A cursor stands at one episode of a packed list, or past the last if that is "".
+type cursor struct {
+	episode string
+	views   int64
+	rest    packed
+}
+
+func (c *cursor) next() {
+	episode, rest, _ := strings.Cut(string(c.rest), "\x00")
+	n, size := binary.Varint([]byte(rest[:min(len(rest), binary.MaxVarintLen64)]))
+	*c = cursor{episode, n, packed(rest[size:])}
+}
+
+// merged yields each episode of some lists once, in ascending order, with the sum of its views.
+func merged(lists []packed) iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
-		for p != "" {
-			episode, rest, _ := strings.Cut(string(p), "\x00")
-			n, size := binary.Varint([]byte(rest[:min(len(rest), binary.MaxVarintLen64)]))
-			if p = packed(rest[size:]); !yield(episode, n) {
+		cursors := make([]cursor, len(lists))
+		for i, list := range lists {
+			cursors[i].rest = list
+		}
+		for last := ""; ; {
+			var least string
+			var sum int64
+			for i := range cursors {
+				c := &cursors[i]
+				if c.episode == last {
+					c.next()
+				}
+				switch {
+				case c.episode == "":
+				case least == "" || c.episode < least:
+					least, sum = c.episode, c.views
+				case c.episode == least:
+					sum += c.views
+				}
+			}
+			if last = least; least == "" || !yield(least, sum) {
 				return
 			}
 		}
 	}
 }
 
-func (s sums) bytes() (n int) {
-	const perContent = 160 // its place in this map, and among the stale
-	for content, sum := range s {
-		n += perContent + len(content) + len(sum.episodes)
-	}
-	return n
+// bytes is 0 for the zero sum.
+func (s sum) bytes() int {
+	const perContent = 160 // its place among the sums, and among the stale
+	return min(len(s.content), 1)*perContent + len(s.content) + len(s.episodes)
 }
 
 // A collector builds sums from views that come in any order, and may name an episode many times.
@@ -50,7 +82,7 @@ type collector map[string]*collected
 
 type collected struct {
 	sum
-	rows     []byte // packed, with repeats
+	rows     []byte // packed, but in any order and with repeats
 	combined int    // the length of rows when it last had none
 }
 
@@ -72,25 +104,25 @@ func (c *collected) combine() {
 	if len(c.rows) == c.combined {
 		return
 	}
-	episodes := map[string]int64{}
-	for episode, n := range packed(c.rows).all() {
-		episodes[episode] += n
+	var rows []views.Count
+	for row := (cursor{rest: packed(c.rows)}); row.rest != ""; {
+		row.next()
+		rows = append(rows, views.Count{Key: views.Key{Episode: row.episode}, Views: row.views})
 	}
+	slices.SortFunc(rows, func(a, b views.Count) int { return strings.Compare(a.Episode, b.Episode) })
 	c.rows, c.best = c.rows[:0], 0
-	for episode, n := range episodes {
-		if n != 0 {
-			c.rows, c.best = pack(c.rows, episode, n), max(c.best, n)
+	for i, row := range rows {
+		if i+1 < len(rows) && rows[i+1].Episode == row.Episode {
+			rows[i+1].Views += row.Views
+		} else if row.Views != 0 {
+			c.rows, c.best = pack(c.rows, row.Episode, row.Views), max(c.best, row.Views)
 		}
 	}
 	c.combined = len(c.rows)
 }
 
-func (c collector) addTo(s sums) {
-	for id, content := range c {
-		content.combine()
-		content.episodes, content.rows = packed(content.rows), nil
-		if content.sum != (sum{}) {
-			s[id] = content.sum
-		}
-	}
+func (c *collected) finish(content string) sum {
+	c.combine()
+	c.content, c.episodes, c.rows = content, packed(c.rows), nil
+	return c.sum
 }

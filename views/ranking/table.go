@@ -30,21 +30,19 @@ func (p part) allTime() bool { return p.to == 0 }
 // split cuts a part where other periods and zones are cut too, so that they share its pieces, and so
 // that a change or a new day has little read again: into single days while offline views may still
 // arrive, and before that into the whole days of each week, all by UTC.
-func (p part) split(c check) (parts []part) {
+func (p part) split(now time.Time) (parts []part) {
 	if p.allTime() {
 		return []part{p}
 	}
-	recent := views.DayOf(c.at.Add(-access.OfflineAge))
-	for end := min(p.to, (views.DayOf(c.at) + 1).Slot()); p.from < end; p.from = p.to {
+	recent := views.DayOf(now.Add(-access.OfflineAge))
+	for end := min(p.to, (views.DayOf(now) + 1).Slot()); p.from < end; p.from = p.to {
 		day := p.from.Day()
 		next := day + 1
 		if p.from == day.Slot() {
 			monday := day + 7 - (day+3)%7
 			next = max(next, min(monday, recent, end.Day()))
 		}
-		if p.to = min(next.Slot(), end); p.from < c.open {
-			p.to = min(p.to, c.open)
-		}
+		p.to = min(next.Slot(), end)
 		parts = append(parts, p)
 	}
 	return parts
@@ -57,17 +55,21 @@ type table struct {
 
 	mu   sync.Mutex
 	sums sums
+	lent bool  // a refresh may be reading sums itself, so it is copied before it changes
+	size int   // of sums, in bytes
 	seen int64 // the last check whose changes are in sums or stale
-	// stale holds the contents that changed after they were read: true for those that were lowered.
-	stale map[string]bool
-	// These are of the last time that it was read whole.
-	readAt time.Time
-	cost   time.Duration
+	// stale holds the contents that changed after they were read.
+	stale map[handle]change
 }
 
-// load returns a part's sums. Of the contents that have only gained views since they were read, it
-// reads again those that wanted picks.
-func (f *refresh) load(p part, wanted func(content string) bool) (sums, error) {
+type change struct {
+	content string
+	lowered bool
+}
+
+// load returns the sums of a part's contents that are in scope. Of those that have only gained views since
+// they were read, it reads again the ones that wanted picks.
+func (f *refresh) load(p part, wanted func(handle) bool) (sums, error) {
 	tables := f.serviceTables
 	if p.content != "" {
 		tables = f.contentTables
@@ -79,50 +81,56 @@ func (f *refresh) load(p part, wanted func(content string) bool) (sums, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	start := f.now()
-	latest, known := p.service.markStale(t)
-	if f.open != 0 && known {
-		// Format 1 tells of no change to counts or to closed hours, so they are read as often as their cost allows.
-		known = t.seen == latest || t.readAt.Add(t.cost*costFactor*2/3).After(f.at)
-		if known && p.allTime() && t.readAt.Before(f.asOf) {
-			f.asOf = t.readAt
-		}
-	}
+	defer func() { p.service.spent.Add(int64(f.now().Sub(start))) }()
+
+	latest, known := p.service.markStale(t, f.handle)
 	var contents []string // nil is all
 	if known {
 		t.seen = latest
-		for content, lowered := range t.stale {
-			if lowered || wanted(content) {
-				contents = append(contents, content)
+		for h, c := range within(f.scope, t.stale) {
+			if !f.hidden[h] && (c.lowered || wanted(h)) {
+				contents = append(contents, c.content)
 			}
 		}
-		if contents == nil {
-			return t.sums, nil
-		}
+	}
+	if !known || contents != nil {
 		if len(contents) > max(100, len(t.sums)/2) { // one pass then costs less than looking each up
 			contents = nil
 		}
+		found, err := f.read(p, contents)
+		if err != nil {
+			return nil, err
+		}
+		if t.replace(contents, found, f.handle); !known {
+			f.full, f.fullCost = true, f.fullCost+f.now().Sub(start)
+		}
+		t.seen = latest
+		tables.Set(p, t) // weighs it again
 	}
+	t.lent = t.lent || f.scope.among == nil
+	return within(f.scope, t.sums), nil
+}
 
-	found, err := f.read(p, contents)
-	if err != nil {
-		return nil, err
-	}
-	cost := f.now().Sub(start)
-	if p.service.spent.Add(int64(cost)); !known && (p.allTime() || f.open == 0 || p.to <= f.open) {
-		f.full, f.fullCost = true, f.fullCost+cost
-	}
+// replace takes in what was read of some contents, or of all if contents is nil.
+func (t *table) replace(contents []string, found collector, handleOf func(string) handle) {
 	if contents == nil {
-		t.sums, t.stale, t.seen, t.readAt, t.cost = sums{}, map[string]bool{}, latest, start, cost
+		t.sums, t.stale, t.size = sums{}, map[handle]change{}, 0
+	} else if t.lent {
+		t.sums = maps.Clone(t.sums)
 	}
-	t.sums = maps.Clone(t.sums)
 	for _, content := range contents {
-		delete(t.sums, content)
-		delete(t.stale, content)
+		h := handleOf(content)
+		t.size -= t.sums[h].bytes()
+		delete(t.sums, h)
+		delete(t.stale, h)
 	}
-	found.addTo(t.sums)
-	t.bytes.Store(uint32(min(t.sums.bytes(), math.MaxUint32)))
-	tables.Set(p, t) // weighs it again
-	return t.sums, nil
+	for content, c := range found {
+		if s := c.finish(content); s.total != 0 || s.episodes != "" {
+			t.sums[handleOf(content)], t.size = s, t.size+s.bytes()
+		}
+	}
+	t.lent = false
+	t.bytes.Store(uint32(min(t.size, math.MaxUint32)))
 }
 
 // newTables returns a map of at most maxTables tables, of this many bytes together.

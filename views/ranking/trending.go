@@ -17,21 +17,20 @@ const (
 )
 
 func (f *refresh) trending(from, to views.Slot, depth int) ([]views.Count, error) {
-	recent, err := f.period(views.ByContent, from, to, f.within.has)
+	recent, err := f.period(views.ByContent, from, to, every)
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := f.period(views.ByContent, from-usualDays*views.SlotsPerDay, from, f.within.has)
+	earlier, err := f.period(views.ByContent, from-usualDays*views.SlotsPerDay, from, every)
 	if err != nil {
 		return nil, err
 	}
 	week, scores := earlier.ceilings(), map[string]float64{}
 	var rising []views.Count
-	for content, n := range recent.ceilings() {
-		usual := float64(max(week[content], 0)) / usualDays
-		if rise := float64(n) - usual; rise >= minRise {
-			scores[content] = rise / (usual + damping)
-			rising = append(rising, views.Count{Key: views.Key{Content: content}, Views: n})
+	for h, c := range recent.ceilings() {
+		usual := float64(max(week[h].Views, 0)) / usualDays
+		if rise := float64(c.Views) - usual; rise >= minRise {
+			scores[c.Content], rising = rise/(usual+damping), append(rising, c.Count)
 		}
 	}
 	slices.SortFunc(rising, func(a, b views.Count) int {

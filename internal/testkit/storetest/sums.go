@@ -36,12 +36,15 @@ func sums(s *Site) {
 		for _, of := range []views.Selection{
 			{Grain: views.ByService}, {Grain: views.ByContent}, {Grain: views.ByContent, Contents: []string{"d", "a", "none"}},
 			{Grain: views.ByEpisode}, {Grain: views.ByEpisode, Contents: []string{"b", "c"}}, views.Select(key("a", "1")),
+			{Grain: views.ByEpisode, Contents: []string{"d", "b"}, Episodes: []string{"2", "none", "0"}},
+			{Grain: views.ByEpisode, Span: views.Span{Low: key("a", "2"), High: key("c", "0")}},
+			{Grain: views.ByEpisode, Span: views.Span{Low: key("b", "1"), High: key("b", "2")}},
 		} {
 			got, want := map[cell]int64{}, map[cell]int64{}
 			Equal(s.T, "the error", s.Store.Sums(s.T.Context(), s.Service, of, in, func(k views.Key, i int, n int64) { got[cell{k, i}] += n }), nil)
 			for _, d := range deltas {
 				above, _ := slices.BinarySearch(in, d.Slot+1)
-				if above > 0 && above < len(in) && (of.Contents == nil || slices.Contains(of.Contents, d.Content)) && (of.Episode == "" || of.Episode == d.Episode) {
+				if above > 0 && above < len(in) && selects(of, d.Key) {
 					want[cell{map[views.Grain]views.Key{views.ByEpisode: d.Key, views.ByContent: key(d.Content, "")}[of.Grain], above - 1}] += d.By
 				}
 			}
@@ -51,6 +54,11 @@ func sums(s *Site) {
 			Equal(s.T, fmt.Sprintf("%+v in %v", of, in), got, want)
 		}
 	}
+}
+
+func selects(of views.Selection, k views.Key) bool {
+	return (of.Contents == nil || slices.Contains(of.Contents, k.Content)) && (of.Episodes == nil || slices.Contains(of.Episodes, k.Episode)) &&
+		(of.Span == views.Span{} || of.Span.Low.Compare(k) <= 0 && k.Compare(of.Span.High) <= 0)
 }
 
 func watching(s *Site) {
