@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -51,18 +52,11 @@ func (s *Store) Backup(w io.Writer) (err error) {
 }
 
 // Restore makes a store in dir, which must be absent or empty, from the archive that fetch returns.
-// The folder appears only once every file is on disk and every record has been read back. It returns
+// The store appears only once every file is on disk and every record has been read back. It returns
 // how many records there are.
 func Restore(ctx context.Context, dir string, fetch func() (io.ReadCloser, error)) (records int, err error) {
 	dir = filepath.Clean(dir)
-	if info, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir() || os.Remove(dir) != nil) {
-		return 0, errors.Join(fmt.Errorf("%s is taken, and was left as it is; name a new folder", dir), err)
-	}
-	parent := filepath.Dir(dir)
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return 0, err
-	}
-	partial, err := os.MkdirTemp(parent, filepath.Base(dir)+".partial-")
+	partial, err := stage(dir)
 	if err != nil {
 		return 0, err
 	}
@@ -82,10 +76,55 @@ func Restore(ctx context.Context, dir string, fetch func() (io.ReadCloser, error
 	if err := syncDir(partial); err != nil {
 		return 0, err
 	}
+	if filepath.Dir(partial) == dir {
+		return records, moveFiles(partial, dir)
+	}
 	if err := os.Rename(partial, dir); err != nil {
 		return 0, err
 	}
-	return records, syncDir(parent)
+	return records, syncDir(filepath.Dir(dir))
+}
+
+// stage makes the folder that a copy is put together in: beside a new dir, and inside one that exists,
+// since a working directory, a link or a mounted volume cannot be replaced.
+func stage(dir string) (string, error) {
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+			return "", err
+		}
+		return os.MkdirTemp(filepath.Dir(dir), filepath.Base(dir)+".partial-")
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() != "lost+found" { // which a new ext4 volume comes with
+			err = fmt.Errorf("it holds %q", entry.Name())
+			break
+		}
+	}
+	partial := filepath.Join(dir, "unfinished-backup") // one name, so that a second backup cannot join in
+	if err == nil {
+		err = os.Mkdir(partial, 0o700)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s is taken, and was left as it is; name a new or an empty folder: %w", dir, err)
+	}
+	return partial, nil
+}
+
+// moveFiles moves the manifest's marker last, since that is what makes a folder a store.
+func moveFiles(from, to string) error {
+	for _, last := range []bool{false, true} {
+		entries, err := os.ReadDir(from)
+		for _, entry := range entries {
+			if name := entry.Name(); err == nil && last == strings.HasPrefix(name, "marker.manifest.") {
+				err = os.Rename(filepath.Join(from, name), filepath.Join(to, name))
+			}
+		}
+		if err := errors.Join(err, syncDir(to)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A store's folder is flat, and its names are plain.

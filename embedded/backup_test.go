@@ -106,3 +106,30 @@ func TestRestoreTakesOnlyAStoresFiles(t *testing.T) {
 	refuse(t, parent, archiveOf(tar.Header{Name: "twice"}, tar.Header{Name: "twice"}), "exists")
 	refuse(t, parent, archiveOf(tar.Header{Name: "README"}), "cannot be read back")
 }
+
+func TestRestoreFillsAnEmptyFolderInPlace(t *testing.T) {
+	store, err := embedded.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var archive bytes.Buffer
+	if err := errors.Join(store.Backup(&archive), store.Close()); err != nil {
+		t.Fatal(err)
+	}
+	here, linked, volume, link := t.TempDir(), t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "link")
+	t.Chdir(here)
+	if err := errors.Join(os.Symlink(linked, link), os.Mkdir(filepath.Join(volume, "lost+found"), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	for name, dir := range map[string]string{".": here, link: linked, volume: volume} {
+		before, _ := os.Stat(dir)
+		if _, err := embedded.Restore(t.Context(), name, fetching(archive.Bytes()[:100])); err == nil {
+			t.Errorf("%s took a part of an archive", name)
+		}
+		written, err := embedded.Restore(t.Context(), name, fetching(archive.Bytes()))
+		read, readErr := embedded.Verify(t.Context(), dir, slog.New(slog.DiscardHandler))
+		if after, _ := os.Stat(dir); err != nil || readErr != nil || read != written || !os.SameFile(before, after) {
+			t.Errorf("%s: wrote %d records, %v; read %d, %v; the same folder: %t", name, written, err, read, readErr, os.SameFile(before, after))
+		}
+	}
+}

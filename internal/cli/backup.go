@@ -9,12 +9,12 @@ import (
 )
 
 type backupCmd struct {
-	Dir    string      `arg:"" help:"A new folder for the copy."`
+	Dir    string      `arg:"" help:"A new or empty folder for the copy."`
 	Remote remoteFlags `embed:""`
 }
 
 func (*backupCmd) Help() string {
-	return `The copy is the store at one moment, keys and import records included. The server goes on counting, and may be on another host. To restore, serve the copy.
+	return `The copy is the store at one moment, with its keys, unique viewers and records of imports. The server goes on counting, and may be on another host. To restore, serve the copy.
 
 Examples:
 
@@ -23,7 +23,7 @@ Examples:
 }
 
 func (c *backupCmd) Run(ctx context.Context, con *console) error {
-	client, err := c.Remote.client()
+	client, err := c.Remote.client(con)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ Examples:
 }
 
 func (c *exportCmd) Run(ctx context.Context, con *console) error {
-	client, err := c.Remote.client()
+	client, err := c.Remote.client(con)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ Examples:
 }
 
 func (c *importCmd) Run(ctx context.Context, con *console) (err error) {
-	client, err := c.Remote.client()
+	client, err := c.Remote.client(con)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ type remoteFlags struct {
 	Admin adminFlags `embed:""`
 }
 
-func (f *remoteFlags) client() (*transfer.Client, error) {
+func (f *remoteFlags) client(con *console) (*transfer.Client, error) {
 	token, err := f.Admin.token()
 	if err != nil {
 		return nil, err
@@ -22,7 +22,11 @@ func (f *remoteFlags) client() (*transfer.Client, error) {
 	if token == "" {
 		return nil, errors.New("this command needs the server's admin token: set --admin-token, --admin-token-file or VIEWCOUNT_ADMIN_TOKEN")
 	}
-	return transfer.NewClient(f.URL, token)
+	client, err := transfer.NewClient(f.URL, token)
+	if err == nil {
+		client.Warn = func(text string) { _, _ = fmt.Fprintln(con.err, "Warning:", text) }
+	}
+	return client, err
 }
 
 // loadZone returns nil for no name.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"viewcount/internal/transfer"
 	"viewcount/views"
 )
 
@@ -15,7 +16,7 @@ const backupStall = 2 * time.Minute
 // files that the store would have deleted.
 func (a *api) backup() http.HandlerFunc {
 	var running sync.Mutex
-	return func(w http.ResponseWriter, _ *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		if a.opts.Backup == nil {
 			a.refuse(w, views.Errorf(views.BadInput, "this server's store is Cassandra; back it up with `nodetool snapshot`, or with `viewcount export --history`"))
 			return
@@ -25,6 +26,10 @@ func (a *api) backup() http.HandlerFunc {
 			return
 		}
 		defer running.Unlock()
+		// A store that takes no writes, as on a full disk, needs its backup all the more.
+		if err := a.domain.Viewers.Flush(r.Context()); err != nil {
+			w.Header().Set(transfer.BackupWarning, "the server could not store its latest unique viewers, so the copy lacks them")
+		}
 		w.Header().Set("Content-Type", "application/gzip")
 		w.Header().Set("Cache-Control", "no-store")
 		out := &patientWriter{ResponseWriter: w}

@@ -6,6 +6,9 @@ import (
 	"net/http"
 )
 
+// BackupWarning is the header of a backup that says what it lacks.
+const BackupWarning = "Viewcount-Warning"
+
 // Backup returns the archive of the server's embedded store, as it arrives.
 func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
 	resp, err := c.send(ctx, http.MethodGet, "backup", nil, nil)
@@ -15,6 +18,9 @@ func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
 	if resp.Header.Get("Content-Type") != "application/gzip" {
 		_ = resp.Body.Close()
 		return nil, c.stranger("with something other than a backup")
+	}
+	if warning := resp.Header.Get(BackupWarning); warning != "" {
+		c.Warn(warning)
 	}
 	return resp.Body, nil
 }

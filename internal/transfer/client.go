@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"viewcount/views"
@@ -24,10 +25,13 @@ const (
 type Client struct {
 	// Patience is how long a step of an import is sent again before the import gives up.
 	Patience time.Duration
+	// Warn is told of what does not stop a command.
+	Warn func(string)
 
 	base  *url.URL
 	token string
 	http  *http.Client
+	waits sync.Once
 }
 
 // NewClient returns a client of the server at address.
@@ -36,7 +40,7 @@ func NewClient(address, token string) (*Client, error) {
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, errors.New("--url must be the address of a server, such as http://127.0.0.1:8080")
 	}
-	return &Client{base: base, token: token, http: &http.Client{
+	return &Client{Warn: func(string) {}, base: base, token: token, http: &http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: parallel, IdleConnTimeout: callTimeout},
 		// Following a redirect would turn a POST into a GET.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -121,6 +125,9 @@ func (c *Client) retry(ctx context.Context, try func() error) error {
 		err := try()
 		if code := views.CodeOf(err); code != views.Unavailable && code != views.OutcomeUnknown {
 			return err
+		}
+		if pause > time.Second { // or a wrong address would look like a hang
+			c.waits.Do(func() { c.Warn(fmt.Sprintf("trying again for up to %s (--retry-for): %v", c.Patience, err)) })
 		}
 		select {
 		case <-ctx.Done():

@@ -67,8 +67,7 @@ type Import struct {
 // Check reads the whole file and checks it against the server. It writes nothing there.
 func (c *Client) Check(ctx context.Context, text io.Reader, opts Options) (*Import, error) {
 	im := &Import{client: c, opts: opts}
-	// Without retries, so that a wrong address or token fails at once.
-	if err := c.call(ctx, StepTerms, nil, &im.terms); err != nil {
+	if err := c.ask(ctx, StepTerms, nil, &im.terms); err != nil {
 		return nil, err
 	}
 	if err := im.check(ctx, text); err != nil {
