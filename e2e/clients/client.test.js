@@ -1,11 +1,15 @@
 // /client.js and /badge.svg, on a site served over plain HTTP.
 
 import assert from "node:assert/strict";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 import { inTime, newPage } from "./support/browser.js";
 import { startProxy } from "./support/proxy.js";
 import { add, call, env, eventually, hoursAgo, newEpisode, read, sign } from "./support/server.js";
-import { fromGuide, publish, scriptTag } from "./support/site.js";
+import { fromGuide, publish, redirect, scriptTag } from "./support/site.js";
 
 const server = env("SERVER");
 const marked = "<span data-viewcount>?</span>";
@@ -26,7 +30,8 @@ async function openApp(page, url, token) {
   await visit(page, "");
   await page.evaluate(async ([url, token]) => {
     const { Client } = await import(`${url}/client.js`);
-    window.views = new Client({ viewerId: "", token: () => token });
+    window.token = token;
+    window.views = new Client({ viewerId: "", token: () => window.token });
   }, [url, token]);
 }
 
@@ -121,6 +126,7 @@ test("a view that may have counted is dropped before the server forgets its key"
   const ids = newEpisode();
   const proxy = await startProxy(t, server);
   const page = await newPage(t);
+  const errors = errorsOf(page);
   await page.addInitScript(() => Object.defineProperty(navigator, "onLine", { value: true }));
   await openApp(page, proxy.url);
   proxy.cut();
@@ -131,6 +137,7 @@ test("a view that may have counted is dropped before the server forgets its key"
   await openApp(page, proxy.url);
   await eventually(() => queued(page), 0);
   assert.equal(await read(ids), 0);
+  await eventually(() => /1화.* was dropped/.test(errors.join()), true);
 });
 
 test("a tag's signed token names the reader, and opens a server that needs one", async (t) => {
@@ -169,6 +176,77 @@ test("an offline view waits for its reader's next token, and lands in its own ho
   assert.deepEqual((await call(server, query, { ...ids, from: hoursAgo(5.3), to: hoursAgo(4.7) })).content, { viewCount: 1, views: 1 });
 });
 
+/** A token for one episode, as access.md advises. */
+const tokenFor = ({ contentId, episodeId }, ends, sub = "ann") =>
+  sign({ role: "viewer", sub, contents: [contentId], episodes: [episodeId], exp: Math.floor(ends / 1000) });
+
+test("episodes read offline count after their own tokens have expired, once the reader opens another", async (t) => {
+  const [ids, closed] = [newEpisode(), env("CLOSED")];
+  const episodes = ["1", "2", "3"].map((episodeId) => ({ ...ids, episodeId }));
+  const page = await newPage(t);
+  await page.clock.setFixedTime(hoursAgo(2));
+  await openApp(page, closed);
+  await page.context().setOffline(true);
+  for (const episode of episodes.slice(0, 2)) {
+    await page.evaluate((token) => (window.token = token), tokenFor(episode, hoursAgo(1.9)));
+    assert.equal(await count(page, episode), "QUEUED");
+  }
+  await page.goto("about:blank");
+  await page.context().setOffline(false);
+  await page.clock.setFixedTime(Date.now());
+
+  await visit(page, scriptTag(closed, episodes[2], `data-token="${tokenFor(episodes[2], hoursAgo(-1))}"`));
+  await eventually(() => Promise.all(episodes.map((episode) => read(episode, closed))), [1, 1, 1]);
+  await eventually(() => queued(page), 0);
+});
+
+test("a bad view is refused at once, and one that an earlier script left holds up no other", async (t) => {
+  const ids = newEpisode();
+  const page = await newPage(t);
+  const errors = errorsOf(page);
+  await openApp(page, server);
+  await assert.rejects(count(page, { ...ids, episodeId: undefined }), /episodeId is missing/);
+  assert.equal(await queued(page), 0);
+
+  await page.evaluate(([prefix, ids]) => {
+    [ids, { ...ids, episodeId: undefined }, ids, ids].forEach((view, i) => {
+      const idempotencyKey = `${ids.contentId}-${i}`;
+      localStorage[prefix + idempotencyKey] = JSON.stringify({ view: { ...view, idempotencyKey }, made: Date.now(), expires: Date.now() + 3_600_000 });
+    });
+    localStorage[`${prefix}damaged`] = "{";
+  }, [`viewcount:${server}/graphql:`, ids]);
+  await openApp(page, server);
+  await eventually(async () => [await queued(page), await read(ids), errors.length], [0, 3, 2]);
+  assert.match(errors.join(), /record is damaged.*was dropped/);
+});
+
+test("a cached page whose token has expired counts its reader once", async (t) => {
+  const ids = newEpisode();
+  const page = await newPage(t);
+  for (const token of [tokenFor(ids, hoursAgo(-1)), tokenFor(ids, hoursAgo(1)), tokenFor(ids, hoursAgo(1))]) {
+    await visit(page, scriptTag(server, ids, `data-token="${token}"`) + marked);
+    await eventually(() => page.locator("span").getAttribute("data-state"), "polled");
+    assert.deepEqual(await shown(page), ["1 polled"]);
+  }
+  for (let i = 0; i < 2; i++) {
+    await visit(page, scriptTag(server, ids, 'data-token="the-sites-own"') + marked);
+    await eventually(() => shown(page), ["2 polled"]);
+  }
+});
+
+test("a view that waits for a token is sent when the page has one", async (t) => {
+  const [ids, closed] = [newEpisode(), env("CLOSED")];
+  const page = await newPage(t);
+  await page.clock.install();
+  await openApp(page, closed, tokenFor(ids, hoursAgo(1)));
+  assert.equal(await count(page, ids), "QUEUED");
+  await page.clock.runFor(60_000);
+  await page.evaluate(() => fetch("/")); // gives any retry time to end
+  assert.equal(await read(ids, closed), 0);
+  await page.evaluate((token) => (window.token = token), tokenFor(newEpisode(), hoursAgo(-1)));
+  await inTime(page, () => read(ids, closed), 1);
+});
+
 test("live counts say when they are stale, and recover from each fault", async (t) => {
   const ids = newEpisode();
   const proxy = await startProxy(t, server);
@@ -193,6 +271,54 @@ test("live counts say when they are stale, and recover from each fault", async (
   proxy.faults.noSockets = true;
   await add([ids]);
   await inTime(page, () => shown(page), ["3 polled"]);
+});
+
+test("a tag works through a redirect, and counts once beside a direct import", async (t) => {
+  const ids = newEpisode();
+  const page = await newPage(t);
+  const tag = scriptTag(server, ids, 'data-viewer=""').replace(`${server}/client.js`, redirect(`${server}/client.js`));
+  const another = `<script type="module" src="${publish("", "/another.js")}" data-service="${ids.serviceId}" data-content="${ids.contentId}" data-episode="1"></script>`;
+  await visit(page, `${tag}${another}<script type="module">import "${server}/client.js"</script>${marked}`);
+  await eventually(() => shown(page), ["1 polled"]);
+  await page.waitForLoadState("networkidle");
+  assert.deepEqual([await read(ids), await read({ ...ids, episodeId: "1" })], [1, 0]);
+});
+
+test("a bare tag fills the elements that name their own service, and a bad element spoils no other", async (t) => {
+  const [ids, closed] = [newEpisode(), env("CLOSED")];
+  await add([{ ...ids, by: 4 }], closed);
+  const page = await newPage(t);
+  const element = (episode, service = ids.serviceId) => `<span data-viewcount data-service="${service}" data-content="${ids.contentId}" data-episode="${episode}">?</span>`;
+  const elements = element("") + element(ids.episodeId) + element("x".repeat(300)) + element("1", "not-counted-here") + marked;
+  for (const [more, state] of [["", "polled"], ["data-live", "live"]]) {
+    await visit(page, `<script type="module" src="${closed}/client.js" ${more}></script>${elements}`);
+    await eventually(() => shown(page), ["? stale", `4 ${state}`, "? stale", "? stale", "? stale"]);
+  }
+});
+
+test("a page that is opened while the server hangs is marked stale, and recovers", async (t) => {
+  const page = await newPage(t);
+  const held = [];
+  await page.route("**/graphql", (route) => held.push(route));
+  await page.clock.install();
+  await page.clock.pauseAt(Date.now() + 60_000);
+  await visit(page, scriptTag(server, newEpisode()) + marked);
+  await eventually(() => held.length, 1);
+  await page.clock.runFor(15_000);
+  assert.deepEqual(await shown(page), ["? stale"]);
+  await page.unroute("**/graphql");
+  await inTime(page, () => shown(page), ["1 polled"]);
+});
+
+test("a page from disk is told to be served, since it has no origin to list", async (t) => {
+  const folder = await mkdtemp(join(tmpdir(), "viewcount-page-"));
+  t.after(() => rm(folder, { recursive: true }));
+  await writeFile(join(folder, "page.html"), scriptTag(server, newEpisode()));
+  const page = await newPage(t);
+  const errors = errorsOf(page);
+  await page.goto(pathToFileURL(join(folder, "page.html")).href);
+  await eventually(() => errors.length, 1);
+  assert.match(errors[0], /Serve it over HTTP/);
 });
 
 test("seven tabs of live counts leave connections for other requests", async (t) => {

@@ -11,7 +11,7 @@
  * @typedef {{ serviceId: string, contentId: string, episodeId?: string }} Subject a content, without `episodeId`
  * @typedef {{ serviceId: string, contentId: string, episodeId: string }} Episode
  * @typedef {"COUNTED" | "PENDING" | "ALREADY_APPLIED" | "REPEAT_VIEW" | "NOT_A_VIEWER" | "QUEUED"} Outcome
- * @typedef {{ count?: number, state: "live" | "polled" | "stale", error?: Error & { code?: string } }} Reading
+ * @typedef {{ count?: number, state: "live" | "polled" | "stale", error?: Failure }} Reading
  * @typedef {(reading: Reading, index: number) => void} OnChange
  *
  * @typedef {object} Options
@@ -27,7 +27,15 @@
  * @typedef {{ data?: any, errors?: Problem[] }} Answer
  * @typedef {{ next(answer: Answer): void, end(errors?: Problem[]): void, lost(): void }} Sink
  * @typedef {Episode & { viewerId?: string, idempotencyKey: string }} View
- * @typedef {{ view: View, token?: string, made: number, expires: number }} Entry times are by this device's clock
+ * @typedef {Error & { code?: string }} Failure
+ *
+ * @typedef {object} Entry a view in the outbox. Browsers hold those of earlier releases, so only optional fields may be added.
+ * @property {View} view
+ * @property {string} [token] the one that it was made under
+ * @property {number} made by this device's clock, as are the next two
+ * @property {number} expires
+ * @property {number} [tried] when it was last sent
+ * @property {string} [at] when it was made by the server's clock. It is kept, so that each resend is the same write.
  */
 
 const hourMs = 3_600_000;
@@ -36,6 +44,7 @@ const mostQueued = 1000;
 const retryable = ["UNAVAILABLE", "OUTCOME_UNKNOWN", "RATE_LIMITED"];
 
 // The server's limits.
+const mostIdBytes = 256;
 const mostRead = 1000; // counts in one list
 const mostSubscribed = 100; // on one connection
 const oldestViewMs = 72 * hourMs;
@@ -65,14 +74,13 @@ export class Client {
    * @returns {Promise<Outcome>}
    */
   async count({ serviceId, contentId, episodeId }) {
+    const flaw = flawOf({ serviceId, contentId, episodeId });
+    if (flaw) throw flaw;
     await seen();
     const token = this.#token();
-    const viewerId = (this.#options.viewerId ?? (token ? "" : this.#browserId())) || undefined;
-    const view = { serviceId, contentId, episodeId, viewerId, idempotencyKey: randomId() };
-    const entry = { view, token, made: Date.now(), expires: Date.now() + oldestViewMs };
-    const [result = "QUEUED"] = await this.#sender.send([entry], token);
-    if (result instanceof Error) throw result;
-    return result;
+    // The reader is named beside the token too, since the server ignores a token that has expired.
+    const viewerId = (this.#options.viewerId ?? readerOf(token) ?? this.#browserId()) || undefined;
+    return this.#sender.add({ serviceId, contentId, episodeId, viewerId, idempotencyKey: randomId() }, token);
   }
 
   /**
@@ -124,10 +132,10 @@ export class Client {
       const element = /** @type {HTMLElement} */ (elements[i]);
       if (count !== undefined) element.textContent = format(count);
       element.dataset.state = state;
-      if (!error) unfilled.delete(element);
-      else if (error.message !== reported) console.warn(`viewcount: counts are stale: ${error.message}`);
+      if (!error || isFinal(error)) unfilled.delete(element);
+      if (error && error.message !== reported) warn(`a count is stale: ${error.message}`, element);
       reported = error?.message ?? reported;
-      if (!live && (unfilled.size === 0 || error?.code === "BAD_USER_INPUT")) queueMicrotask(stop);
+      if (!live && unfilled.size === 0) queueMicrotask(() => stop());
     });
     return stop;
   }
@@ -149,21 +157,34 @@ export class Client {
     }));
 
     return whileVisible((signal) => {
-      const needsPoll = (/** @type {typeof items[0]} */ item) => !signal.aborted && item.reading.state !== "live";
-      /** @param {Error} error */
-      const fail = (error) => items.filter(needsPoll).forEach((item) => item.update({ state: "stale", error }));
+      const needsPoll = (/** @type {typeof items[0]} */ { reading }) => !signal.aborted && reading.state !== "live" && !isFinal(reading.error);
+      /** @param {typeof items} asked @param {Failure} error */
+      const fail = (asked, error) => asked.filter(needsPoll).forEach((item) => item.update({ state: "stale", error }));
+      /** One bad id, or one service that the server does not count, must not blank the other counts. @param {typeof items} asked */
+      const fill = async (asked) => {
+        try {
+          const counts = await this.read(asked.map(({ subject }) => subject));
+          asked.forEach((item, i) => needsPoll(item) && item.update({ count: counts[i], state: "polled" }));
+        } catch (error) {
+          const services = groups(asked, ({ subject }) => subject.serviceId);
+          if (isFinal(error) && services.length > 1) await Promise.all(services.map(fill));
+          else fail(asked, /** @type {Failure} */ (error));
+        }
+      };
       let polling = false;
       const poll = async () => {
-        if (polling) return fail(new Error("the server is not answering"));
+        if (polling) return fail(items, new Error("the server is not answering"));
         polling = true;
-        const asked = items.filter(needsPoll);
-        await this.read(asked.map(({ subject }) => subject)).then((counts) => {
-          asked.forEach((item, i) => needsPoll(item) && item.update({ count: counts[i], state: "polled" }));
-        }, fail);
+        await fill(items.filter(needsPoll));
         polling = false;
       };
+      for (const item of items) {
+        const { serviceId, contentId, episodeId } = item.subject;
+        const flaw = flawOf({ serviceId, contentId, ...(isEpisode(item.subject) && { episodeId }) });
+        if (flaw) fail([item], flaw);
+      }
 
-      const stops = items.slice(0, subscribed).map((item) => {
+      const stops = items.filter(needsPoll).slice(0, subscribed).map((item) => {
         const lost = () => {
           if (item.reading.state === "live") item.update({ state: "stale", error: new Error("the connection was lost") });
         };
@@ -196,80 +217,157 @@ export class Client {
   }
 }
 
-/** Sends views until the server has answered for each. Their keys make every repeat harmless. */
+/** Sends each view until the server has answered for it, or else reports its loss. Their keys make every repeat harmless. */
 class Sender {
   #endpoint;
   #outbox;
   #currentToken;
+  /** The keys of the views that are on their way. @type {Set<string>} */
+  #sending = new Set();
+  #flushed = Promise.resolve();
   #retryMs = 1000;
   #retryTimer = 0;
+  #tokenTimer = 0;
 
   /** @param {Endpoint} endpoint @param {Outbox} outbox @param {() => string | undefined} currentToken */
   constructor(endpoint, outbox, currentToken) {
     this.#endpoint = endpoint;
     this.#outbox = outbox;
-    this.#currentToken = currentToken;
+    this.#currentToken = () => attempt(currentToken);
     addEventListener("online", () => this.#flush());
+    addEventListener("pagehide", () => outbox.warnOfUnsaved());
     seen().then(() => this.#flush());
   }
 
+  /** @param {View} view @param {string} [token] @returns {Promise<Outcome>} */
+  async add(view, token) {
+    const entry = { view, token, made: Date.now(), expires: Date.now() + oldestViewMs };
+    const [result = "QUEUED"] = await this.#send([entry], navigator.onLine);
+    if (result instanceof Error) throw result;
+    if (result === "QUEUED") this.#outbox.warnOfUnsaved();
+    return result;
+  }
+
+  /** Sends the outbox, once any earlier flush has ended. */
+  #flush() {
+    this.#flushed = this.#flushed.then(() => this.#sendOutbox()).catch(reportError);
+  }
+
+  async #sendOutbox() {
+    const idle = () => this.#outbox.list().filter(({ view }) => !this.#sending.has(view.idempotencyKey));
+    if (idle().length === 0) return;
+    // Any answer tells the server's clock, by which tokens end and views are dated.
+    if (!(await this.#endpoint.post({ query: "{ __typename }" }).catch(() => {}))) return this.#retryLater();
+
+    const due = idle().filter((entry) => !this.#holdForToken(entry));
+    for (const own of groups(due, ({ token }) => token)) {
+      while (own.length > 0) {
+        // Another tab may have sent some meanwhile.
+        const entries = own.splice(0, 100).flatMap(({ view }) => this.#outbox.get(view) ?? []);
+        const results = await this.#send(entries, true);
+        entries.forEach(({ view }, i) => results[i] instanceof Error && reportLoss(view, results[i].message));
+        // The server is in trouble, and the rest would fail too.
+        if (this.#retryTimer && results.length > 0 && results.every((result) => result === "QUEUED")) return;
+      }
+    }
+  }
+
   /**
-   * Each entry is in the outbox from before it is sent until its fate is known.
+   * Sends entries that share a token. Each is in the outbox from before it is sent until its fate is known.
    * @param {Entry[]} entries
-   * @param {string} [token]
-   * @returns {Promise<(Outcome | Error)[]>}
+   * @param {boolean} mayArrive
+   * @returns {Promise<(Outcome | Failure)[]>}
    */
-  async send(entries, token) {
+  async #send(entries, mayArrive) {
+    const [own, current] = [entries[0]?.token, this.#currentToken()];
     for (const entry of entries) {
       // A view that may have arrived must not be sent again once the server has forgotten its key.
-      if (navigator.onLine) entry.expires = Math.min(entry.expires, Date.now() + keyLifeMs);
+      if (mayArrive) Object.assign(entry, { tried: Date.now(), expires: Math.min(entry.expires, Date.now() + keyLifeMs) });
+      if (claims(own).exp && Date.now() - entry.made > 60_000) entry.at ??= new Date(entry.made + this.#endpoint.skewMs).toISOString();
       this.#outbox.put(entry);
+      this.#sending.add(entry.view.idempotencyKey);
     }
-    const mayDate = ["viewer", "writer"].includes(claims(token).role);
-    const views = entries.map(({ view, made }) =>
-      mayDate && Date.now() - made > 60_000 ? { ...view, at: new Date(made + this.#endpoint.skewMs) } : view,
-    );
+
+    // The reader's current token renews the view's own, or else may cover the view by itself. A view that no token
+    // can date still counts, on arrival. All these ways share the reader's keys, so no two of them count.
+    const tokens = this.#renews(current, own) ? [`${own}~${current}`, current] : [own];
+    /** @type {Map<Entry, Outcome | Failure>} */
+    const answers = new Map();
+    for (const dated of [true, false]) {
+      for (const token of tokens) {
+        const left = entries.filter((entry) => (entry.at || !dated) && (!answers.has(entry) || isRefusal(answers.get(entry))));
+        for (const [entry, answer] of await this.#post(left, token, dated)) answers.set(entry, answer);
+      }
+    }
+
+    return entries.map((entry) => {
+      this.#sending.delete(entry.view.idempotencyKey);
+      const answer = answers.get(entry) ?? "QUEUED";
+      if (typeof answer === "string") {
+        this.#retryMs = 1000;
+      } else if (!isRefusal(answer)) {
+        this.#retryLater();
+        return "QUEUED";
+      } else if (answer.code === "FORBIDDEN" && (this.#expired(own) || /token is expired/.test(answer.message))) {
+        warn(`${describe(entry.view)} waits for a newer token of its reader: ${answer.message}`);
+        this.#awaitToken(current);
+        return "QUEUED";
+      }
+      this.#outbox.remove(entry);
+      return answer;
+    });
+  }
+
+  /**
+   * @param {Entry[]} entries
+   * @param {string | undefined} token
+   * @param {boolean} dated
+   * @returns {Promise<Map<Entry, Outcome | Failure>>}
+   */
+  async #post(entries, token, dated) {
+    // A device may have slept since the last try.
+    if (entries.length === 0 || entries.some(({ expires }) => expires <= Date.now())) return new Map(entries.map((entry) => [entry, failure()]));
     const query = "mutation Count($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }";
+    const views = entries.map(({ view, at }) => (dated ? { ...view, at } : view));
     const { data, errors } = await this.#endpoint
       .post({ query, variables: { views } }, { token, keepalive: views.length === 1 })
       .catch(() => /** @type {Answer} */ ({}));
 
-    return entries.map((entry, i) => {
-      const outcome = data?.incrementViews?.[i]?.outcome;
-      const error = failure(errors?.find(({ path }) => (path?.[1] ?? i) === i));
-      const mayPass = !error.code || retryable.includes(error.code) || (error.code === "FORBIDDEN" && this.#expired(token));
-      if (!outcome && mayPass) {
-        this.#retryLater();
-        return "QUEUED";
-      }
-      this.#outbox.remove(entry);
-      if (outcome) this.#retryMs = 1000;
-      return outcome ?? error;
+    // One malformed view has its whole request refused, and must not take the others with it.
+    if (!data && entries.length > 1 && isRefusal(failure(errors?.[0]))) {
+      const halves = [entries.slice(0, entries.length / 2), entries.slice(entries.length / 2)];
+      return new Map((await Promise.all(halves.map((half) => this.#post(half, token, dated)))).flatMap((answers) => [...answers]));
+    }
+    /** @type {Map<Entry, Outcome | Failure>} */
+    const answers = new Map();
+    /** @type {Entry[]} */
+    const taken = [];
+    entries.forEach((entry, i) => {
+      const problem = errors?.find(({ path }) => !data || (path?.[1] ?? i) === i);
+      if (/idempotencyKey was already used/.test(problem?.message ?? "")) taken.push(entry);
+      else answers.set(entry, data?.incrementViews?.[i]?.outcome ?? failure(problem));
     });
+    // A key is taken by this view's first try, which had no date. Only the same write again makes sure that it counts.
+    const again = dated ? await this.#post(taken, token, false) : new Map();
+    for (const entry of taken) answers.set(entry, again.get(entry) ?? "ALREADY_APPLIED");
+    return answers;
   }
 
-  /** Sends the outbox. A key counts once only for its own holder, so a view waits for that holder's token. */
-  async #flush() {
-    const entries = this.#outbox.list();
-    if (entries.some(({ token }) => token)) {
-      // Such a view is dated by its age and the server's clock, which any answer tells.
-      const answer = await this.#endpoint.post({ query: "{ __typename }" }).catch(() => {});
-      if (!answer) return this.#retryLater();
-    }
-    const fresh = this.#currentToken();
-    const tokens = entries.map(({ token }) => (this.#expired(token) && claims(token).sub === claims(fresh).sub ? fresh : token));
+  /** Holds back a view that only a newer token could put in its own quarter hour. @param {Entry} entry */
+  #holdForToken({ token, made }) {
+    const current = this.#currentToken();
+    const held = this.#expired(token) && !this.#expired(token, made) && Date.now() - made > hourMs / 4 && !this.#renews(current, token);
+    if (held) this.#awaitToken(current);
+    return held;
+  }
 
-    for (const token of new Set(tokens)) {
-      const own = this.#expired(token) ? [] : entries.filter((_, i) => tokens[i] === token);
-      while (own.length > 0) {
-        const results = await this.send(own.splice(0, 100), token);
-        for (const result of results) {
-          // A key that is taken belongs to an undated first try whose answer was lost: that view has counted.
-          if (result instanceof Error && !/idempotencyKey/.test(result.message)) report(result.message);
-        }
-        if (results.every((result) => result === "QUEUED")) break;
-      }
-    }
+  /** Nothing tells when a page's function has another token to give, so it is asked. @param {string} [known] */
+  #awaitToken(known) {
+    this.#tokenTimer ||= window.setTimeout(() => {
+      this.#tokenTimer = 0;
+      if (this.#currentToken() === known) this.#awaitToken(known);
+      else this.#flush();
+    }, 1000);
   }
 
   #retryLater() {
@@ -280,9 +378,14 @@ class Sender {
     }, jitter(this.#retryMs));
   }
 
-  /** @param {string} [token] */
-  #expired(token) {
-    return claims(token).exp * 1000 < Date.now() + this.#endpoint.skewMs;
+  /** A key counts once only for its own holder, so no other reader's token will do. @param {string} [current] @param {string} [earlier] */
+  #renews(current, earlier) {
+    return current !== earlier && claims(earlier).exp && claims(current).exp && claims(current).sub === claims(earlier).sub && !this.#expired(current);
+  }
+
+  /** @param {string} [token] @param {number} [time] by this device's clock */
+  #expired(token, time = Date.now()) {
+    return claims(token).exp * 1000 <= time + this.#endpoint.skewMs;
   }
 }
 
@@ -291,6 +394,8 @@ class Outbox {
   #prefix;
   /** For when storage is blocked or full. @type {Map<string, Entry>} */
   #unsaved = new Map();
+  /** @type {WeakSet<View>} */
+  #warnedOf = new WeakSet();
 
   /** @param {string} prefix */
   constructor(prefix) {
@@ -300,26 +405,52 @@ class Outbox {
   /** @param {Entry} entry */
   put(entry) {
     const name = this.#prefix + entry.view.idempotencyKey;
-    const room = () => name in localStorage || this.#names().length < mostQueued;
-    if (!attempt(() => room() && (localStorage[name] = JSON.stringify(entry)))) this.#unsaved.set(name, entry);
+    const room = () => name in localStorage || this.#savedNames().length < mostQueued;
+    if (attempt(() => room() && (localStorage[name] = JSON.stringify(entry)))) this.#unsaved.delete(name);
+    else this.#unsaved.set(name, entry);
+  }
+
+  /** @param {View} view */
+  get({ idempotencyKey }) {
+    return this.#read(this.#prefix + idempotencyKey);
   }
 
   /** @param {Entry} entry */
   remove(entry) {
-    const name = this.#prefix + entry.view.idempotencyKey;
+    this.#delete(this.#prefix + entry.view.idempotencyKey);
+  }
+
+  /** Those that were tried longest ago come first, so that one which always fails holds up no other. */
+  list() {
+    const names = new Set([...this.#savedNames(), ...this.#unsaved.keys()]);
+    return [...names].flatMap((name) => this.#read(name) ?? []).sort((a, b) => (a.tried ?? 0) - (b.tried ?? 0) || a.made - b.made);
+  }
+
+  warnOfUnsaved() {
+    for (const { view } of this.#unsaved.values()) {
+      if (!this.#warnedOf.has(view)) warn(`${describe(view)} may be lost when this page closes: the browser's storage is blocked or full`);
+      this.#warnedOf.add(view);
+    }
+  }
+
+  /** It gives up on an entry that has expired or is damaged. @param {string} name @returns {Entry | undefined} */
+  #read(name) {
+    const text = attempt(() => localStorage.getItem(name));
+    const entry = this.#unsaved.get(name) ?? attempt(() => JSON.parse(text ?? ""));
+    const whole = name === this.#prefix + entry?.view?.idempotencyKey && Number.isFinite(entry.made);
+    if (whole && entry.expires > Date.now()) return entry;
+    if (entry || text) reportLoss(entry?.view, whole ? "the server did not accept it in time" : "its record is damaged");
+    this.#delete(name);
+    return undefined;
+  }
+
+  /** @param {string} name */
+  #delete(name) {
     this.#unsaved.delete(name);
     attempt(() => localStorage.removeItem(name));
   }
 
-  /** Oldest first. It forgets those that have expired. @returns {Entry[]} */
-  list() {
-    const saved = this.#names().map((name) => attempt(() => JSON.parse(localStorage[name])));
-    const entries = [...saved.filter((entry) => entry?.view), ...this.#unsaved.values()];
-    for (const entry of entries) if (entry.expires <= Date.now()) this.remove(entry);
-    return entries.filter(({ expires }) => expires > Date.now()).sort((a, b) => a.made - b.made);
-  }
-
-  #names() {
+  #savedNames() {
     return (attempt(() => Object.keys(localStorage)) ?? []).filter((name) => name.startsWith(this.#prefix));
   }
 }
@@ -352,7 +483,8 @@ class Endpoint {
       this.#checkOrigin();
       throw new Error("the server did not answer", { cause });
     });
-    this.skewMs = Date.parse(response.headers.get("Date") ?? "") - Date.now() || 0;
+    const date = Date.parse(response.headers.get("Date") ?? "");
+    if (date) this.skewMs = date - Date.now();
     const answer = await response.json().catch(() => {});
     if (!answer?.data && !answer?.errors) throw new Error(`the answer was not GraphQL (HTTP ${response.status})`);
     return answer;
@@ -365,7 +497,10 @@ class Endpoint {
     /** @param {string} path */
     const readable = (path) => fetch(new URL(`${path}?${randomId()}`, this.#url)).then(() => true, () => false);
     if ((await readable("client.js")) && !(await readable("graphql")) && (await readable("client.js"))) {
-      report(`${this.#url} does not accept this page's origin. Start the server with --cors-origins ${location.origin}`);
+      const cure = /^https?:/.test(self.origin)
+        ? `Start the server with --cors-origins ${self.origin}`
+        : "A page that is opened from disk or sandboxed has none. Serve it over HTTP, and list that origin in --cors-origins";
+      report(`${this.#url} does not accept this page's origin. ${cure}`);
     }
   }
 }
@@ -500,11 +635,55 @@ function subscription({ serviceId: s, contentId: c, episodeId: e }) {
   return { query, variables: { s, c, e } };
 }
 
-/** @param {Problem} [problem] */
+/** @param {Problem} [problem] @returns {Failure} */
 const failure = (problem) => Object.assign(new Error(problem?.message), { code: problem?.extensions?.code });
+
+/** Whether the server has turned a write down, as against not answering or being unable. @param {any} answer */
+const isRefusal = (answer) => Boolean(answer?.code) && !retryable.includes(answer.code);
+
+/** Whether a read would fail again however often it were asked. @param {any} error */
+const isFinal = (error) => error?.code === "BAD_USER_INPUT";
+
+/** The server's rule for ids. A request is refused whole for one that breaks it. @param {Record<string, unknown>} ids */
+function flawOf(ids) {
+  for (const [name, id] of Object.entries(ids)) {
+    const flaw =
+      Number.isSafeInteger(id) ? ""
+      : typeof id !== "string" ? (id === undefined || id === null ? "is missing" : "is neither a string nor a whole number")
+      : id === "" ? "is empty"
+      : new TextEncoder().encode(id).length > mostIdBytes ? `has more than ${mostIdBytes} bytes`
+      : /[\p{Cc}\p{Cs}\uFFFD]/u.test(id) ? "holds a control character, or the mark of a wrong encoding"
+      : "";
+    if (flaw) return failure({ message: `${name} ${flaw}`, extensions: { code: "BAD_USER_INPUT" } });
+  }
+  return undefined;
+}
+
+/** The reader whom a token names. A backend's names itself. @param {string} [token] @returns {string | undefined} */
+function readerOf(token) {
+  const { role, sub } = claims(token);
+  return role === "writer" || role === "admin" || flawOf({ sub }) ? undefined : sub;
+}
 
 /** @param {string} message */
 const report = (message) => console.error(`viewcount: ${message}`);
+
+/** @param {string} message @param {Element[]} about */
+const warn = (message, ...about) => console.warn(`viewcount: ${message}`, ...about);
+
+/** @param {View} [view] */
+const describe = (view) => (view ? `a view of ${JSON.stringify([view.serviceId, view.contentId, view.episodeId])}` : "a view");
+
+/** @param {View | undefined} view @param {string} why */
+const reportLoss = (view, why) => report(`${describe(view)} was dropped: ${why}`);
+
+/** Splits a list by a key, in the order of each key's first item. @template T @param {T[]} list @param {(item: T) => unknown} keyOf */
+function groups(list, keyOf) {
+  /** @type {Map<unknown, T[]>} */
+  const byKey = new Map(list.map((item) => [keyOf(item), []]));
+  for (const item of list) byKey.get(keyOf(item))?.push(item);
+  return [...byKey.values()];
+}
 
 /** Keeps pages from returning to a restarted server all at once. @param {number} ms */
 const jitter = (ms) => ms * (0.5 + Math.random() / 2);
@@ -527,8 +706,8 @@ function attempt(act) {
  * @param {string} [token]
  * @returns {Record<string, any>}
  */
-export function claims(token = "") {
-  const base64 = (token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
+export function claims(token) {
+  const base64 = (String(token).split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
   const bytes = () => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
   return attempt(() => JSON.parse(new TextDecoder().decode(bytes()))) ?? {};
 }
@@ -571,25 +750,35 @@ async function seen() {
   stop();
 }
 
-/** Does what a script tag's data attributes ask. @param {DOMStringMap} settings */
-function start({ service: serviceId = "", content: contentId = "", episode: episodeId, viewer: viewerId, token, live, url }) {
-  const client = new Client({ url, token, viewerId });
+/** Does what a script tag's data attributes ask. @param {HTMLScriptElement} tag */
+function start(tag) {
+  // A page can hold two copies of this module, by two addresses that lead to one file.
+  if (!Reflect.defineProperty(tag, Symbol.for("viewcount"), { value: {} })) return;
+  const { service: serviceId = "", content: contentId = "", episode: episodeId, viewer: viewerId, live, url } = tag.dataset;
+  const client = new Client({ url, viewerId, token: () => tag.dataset.token });
   let stop = () => {};
-  const visit = async () => {
-    stop();
-    // The counts are read after the view, so that they include it.
-    if (episodeId !== undefined) {
-      await client.count({ serviceId, contentId, episodeId }).catch((error) => report(error.message));
-    }
+  const show = () => {
     stop();
     stop = client.show({ serviceId, contentId, episodeId, live: live !== undefined && live !== "false" });
+  };
+  const visit = async () => {
+    stop();
+    // The counts are read after the view, so that they include it, unless its answer is long in coming.
+    const impatience = setTimeout(show, pollMs);
+    if (episodeId !== undefined) {
+      await client.count({ serviceId, contentId, episodeId }).catch((error) => report(`the view was not counted: ${error.message}`));
+    }
+    clearTimeout(impatience);
+    show();
   };
   addEventListener("pageshow", ({ persisted }) => persisted && visit());
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", visit);
   else visit();
 }
 
-// A module has no document.currentScript.
-for (const { src, dataset } of globalThis.document?.scripts ?? []) {
-  if (src === import.meta.url && ["service", "content", "episode"].some((name) => name in dataset)) start(dataset);
+// A module has no document.currentScript, and knows only the address that any redirects ended at.
+for (const tag of globalThis.document?.scripts ?? []) {
+  const likely = tag.type === "module" && tag.src && (/\/client\.js\b/.test(tag.src) || tag.matches("[data-service], [data-content], [data-episode]"));
+  if (tag.src === import.meta.url) start(tag);
+  else if (likely) fetch(tag.src, { cache: "force-cache" }).then(({ url }) => url === import.meta.url && start(tag), () => {});
 }

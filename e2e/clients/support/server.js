@@ -44,11 +44,11 @@ export const add = (views, server = env("SERVER")) =>
   call(server, "mutation ($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }", { views }, env("TOKEN"));
 
 /** @param {Ids} ids @returns {Promise<number>} */
-export async function read(ids) {
+export async function read(ids, server = env("SERVER")) {
   const query = `query ($serviceId: ID!, $contentId: ID!, $episodeId: ID!) {
     episode(serviceId: $serviceId, contentId: $contentId, episodeId: $episodeId) { viewCount }
   }`;
-  return (await call(env("SERVER"), query, ids)).episode.viewCount;
+  return (await call(server, query, ids)).episode.viewCount;
 }
 
 /** Polls until get gives the wanted value. @param {() => unknown} get @param {unknown} want */

@@ -12,7 +12,8 @@ export const reports = [];
 
 const site = createServer(({ url = "" }, res) => {
   if (url.startsWith("/report/")) reports.push(url.slice("/report/".length));
-  res.writeHead(200, { "Content-Type": url.endsWith(".js") ? "text/javascript" : "text/html; charset=utf-8" }).end(files.get(url));
+  if (url.startsWith("/redirect/")) return res.writeHead(302, { Location: decodeURIComponent(url.slice("/redirect/".length)) }).end();
+  return res.writeHead(200, { "Content-Type": url.endsWith(".js") ? "text/javascript" : "text/html; charset=utf-8" }).end(files.get(url));
 }).unref();
 await once(site.listen(0, "127.0.0.1"), "listening");
 const { port } = /** @type {import("node:net").AddressInfo} */ (site.address());
@@ -32,6 +33,9 @@ export function publish(text, path = `/${files.size}`) {
   files.set(path, text);
   return path;
 }
+
+/** A path of the site that redirects. @param {string} to */
+export const redirect = (to) => `/redirect/${encodeURIComponent(to)}`;
 
 /** The example of docs/frontend.md that starts with this text, pointed at a server. @param {string} start @param {string} server */
 export function fromGuide(start, server) {
