@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,15 +38,19 @@ func (r robots) sent(h http.Header) bool {
 // Marks are matched in lower case, in an agent that has a space added at each end. They are our own
 // because the Go libraries that we measured add little but HTTP clients; docs/performance.md has the figures.
 var (
-	// Two devices and a browser, whose names are taken out first.
-	lookalikes = []string{"cubot", "airablebot", "compatible; msie"}
-	// An app on a reader's device, whatever its name.
-	deviceStacks = []string{"cfnetwork/", "exoplayer", "dalvik/", "applecoremedia/", "alamofire/"}
+	// A maker and a model may be any words, so they are taken out first. They follow Android's version and language.
+	androidModel = regexp.MustCompile(`(andr[o0]id[^;()]*;(?: ?[a-z]{2}(?:[-_][a-z]{2})?;)?)[^;)]*`)
+	// So are these devices, browsers and search apps.
+	lookalikes = []string{"cubot", "airablebot", "compatible; msie", "yasearch", "yandexsearch", "sogousearch", "rakutenwebsearch", "android@", "securitypay,security", "up.link", ";index/"}
+	// A machine that listens to every episode, often on a Mac and under a player's name.
+	transcribers = []string{"transcri", "speech-to-text", "-stt/"}
+	// A television, or an app on a reader's device, whatever its name.
+	deviceStacks = []string{"hbbtv/", "smarttv", "smart-tv", "netcast", "viera", "cfnetwork/", "exoplayer", "dalvik/", "applecoremedia/", "alamofire/"}
 	// What only a crawler calls itself.
 	crawlerNames = []string{
 		"bot/", "bot;", "bot)", "bot-", "bot.", "bot,", "bots", "crawl", "spider", "slurp", "scraper", "scrapy", "headless", "lighthouse",
 		"phantomjs", "playwright", "puppeteer", "selenium", "googleother", "google-inspectiontool", "mediapartners", " yeti/", "daumoa", " subscribers",
-		"pingdom",
+		"pingdom", "importer", "podcastindex", "podcast sync", "compatible; podcast",
 	}
 	// A page inside an app. Its agent may hold any name of an app, a phone or a carrier.
 	inAppBrowsers = []string{"; wv)", "inapp", "[fb", "instagram ", "kakaotalk", "electron/"}
@@ -66,13 +71,16 @@ var (
 		" ptst/", "hotjar", "zabbix", "zgrab", "coccoc", "hatena", "newspaper/", "ips-agent", "appinsights", "dareboost", "datanyze", "acunetix", "hardenize", "silktide",
 		"thousandeyes", "openvas", "whatweb", "nodeping", "uptrends", "updown.io", "catchpoint", "blackbox exporter", "outbrain", "disqus", "onebox",
 		"github-camo", "imgproxy", "webcop", "gigablast", "brandwatch", "googleassociation", "ssl labs", "panopta", "lookup",
+		// AI fetchers often send a bare name, with no version and no address.
+		"-user ", "-extended ", "chatgpt", "openai", "claude", "anthropic", "perplexity", "notebooklm", "googleagent", "novaact", "newsai", "omgili", "img2dataset", "laion",
+		"amazonbuyforme", "amazon-kendra", "amazon-quick",
 	}
 )
 
 // isCrawler would rather count a crawler than lose a reader, so each kind of reader's mark is weighed
 // before the hints that such a reader may show too.
 func isCrawler(agent string) bool {
-	agent = " " + strings.ToLower(agent) + " "
+	agent = androidModel.ReplaceAllString(" "+strings.ToLower(agent)+" ", "$1")
 	for _, name := range lookalikes {
 		agent = strings.ReplaceAll(agent, name, "")
 	}
@@ -80,6 +88,8 @@ func isCrawler(agent string) bool {
 		return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(agent, mark) })
 	}
 	switch {
+	case has(transcribers):
+		return true
 	case has(deviceStacks):
 		return false
 	case has(crawlerNames):

@@ -16,12 +16,19 @@ func TestCrawlersAndPrefetchesDoNotCount(t *testing.T) {
 		android = "Mozilla/5.0 (Linux; Android 14; SM-S918N Build/UP1A.231005.007; wv) AppleWebKit/537.36 (KHTML, like Gecko) Version/4.0 Chrome/120.0.0.0 Mobile Safari/537.36 "
 		chrome  = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Safari/537.36 "
 	)
+	phone := func(model string) string {
+		return "Mozilla/5.0 (Linux; " + model + ") AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Mobile Safari/537.36"
+	}
 	for _, agent := range []string{
 		"Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)", "Mozilla/5.0 (compatible; Yeti/1.1; +https://naver.me/spd)",
 		"Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2; +https://openai.com/gptbot)",
 		"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) HeadlessChrome/120.0.0.0 Safari/537.36",
 		"Twitterbot/1.0", "GoogleOther", chrome + "Chrome-Lighthouse", "Mozilla/5.0 (compatible; Google-InspectionTool/1.0;)",
 		iPhone + "(compatible; YandexMobileBot/3.0; +http://yandex.com/bots)", "Overcast/1.0 Podcast Sync (12 subscribers; +http://overcast.fm/)",
+		"Mozilla/5.0 (Linux; Android 8.0; Pixel 2 Build/OPD3.170816.012; Storebot-Google/1.0) Chrome/81.0.4044.138 Mobile Safari/537.36",
+
+		"ChatGPT-User", "ChatGPT Agent", "Claude-User", "Claude-Web", "Perplexity-User", "MistralAI-User", "Manus-User", "NotebookLM", "GoogleAgent-Mariner", "Webzio-Extended",
+		"PodcastTranscriber/1.0", "Overcast%20Transcriber/1 CFNetwork/3855.100.1 Darwin/25.0.0", "podcast-stt/1.0", "Podbean Importer", "Mozilla/5.0 (compatible; PodcastFetcher/1.0)",
 	} {
 		storetest.Equal(t, agent, s.post(increment, "User-Agent: "+agent), `{"data":{"incrementView":{"outcome":"NOT_A_VIEWER"}}}`)
 	}
@@ -31,6 +38,10 @@ func TestCrawlersAndPrefetchesDoNotCount(t *testing.T) {
 	readers := []string{
 		chrome, "", "Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1; Trident/6.0)",
 		"Mozilla/5.0 (Linux; Android 10; CUBOT X30) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Mobile Safari/537.36",
+		phone("Android 7.0; M bot 60 Build/NRD90M"), phone("Android 8.1.0; XBot Junior"), phone("Android 6.0; POWER BOT"), phone("Android 13; Spider 8"),
+		phone("U; Android 4.4.2; fr-fr; TLINK355"), phone("arm_64; Android 10; Beelink GT1"), phone("Android 10; K") + " YaSearchBrowser/9.20", phone("Android 10; K") + " (Ecosia android@143.0.0.0)",
+		chrome + "HbbTV/1.5.1 (+DRM;BOTECH;ATV R1;1.0;;) FVC/5.0 (BOTECH;ATV R1;)", "HbbTV/1.5.1 (+DRM;Samsung;SmartTV2021;;) Tizen/6.0 (+TVPLUS+SmartHubLink) Chrome/76",
+		"ChatGPT/1.2025.1 (Android 14; SM-S918N; build 1)",
 
 		iPhone + "KAKAOTALK 10.4.5", iPhone + "Instagram 312.0.1.19.124 (iPhone15,2; iOS 17_2; en_US)", iPhone + "[FBAN/FBIOS;FBAV/445.0.0.35.117]",
 		iPhone + "NAVER(inapp; search; 2000; 12.1.5)", iPhone + "[Pinterest/iOS]", iPhone + "[LinkedInApp]/9.29", iPhone + "Safari Line/13.21.0",
