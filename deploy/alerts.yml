@@ -32,8 +32,9 @@ groups:
         annotations:
           summary: The server keeps refusing requests that it has no time for. Add servers or cores.
 
+      # A quantile is exact only at a bucket's bound, which is 0.25 ms times a power of two. Keep each threshold on one.
       - alert: ViewcountSlow
-        expr: histogram_quantile(0.99, rate(viewcount_request_seconds_bucket{route=~"/graphql|/beacon"}[5m])) > 0.5
+        expr: histogram_quantile(0.99, rate(viewcount_request_seconds_bucket{route=~"/graphql|/beacon"}[5m])) > 0.512
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -54,7 +55,7 @@ groups:
           summary: The server is near its limit of 50,000 subscriptions. Add a server.
 
       - alert: ViewcountRankingsSlow
-        expr: histogram_quantile(0.9, rate(viewcount_ranking_refresh_seconds_bucket{kind="recent"}[10m])) > 15
+        expr: histogram_quantile(0.9, rate(viewcount_ranking_refresh_seconds_bucket{kind="recent"}[10m])) > 16.384
         for: 10m
         labels: {severity: warning}
         annotations:

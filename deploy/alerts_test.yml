@@ -57,16 +57,19 @@ tests:
             exp_annotations:
               summary: The server keeps refusing requests that it has no time for. Add servers or cores.
 
-  - name: imports may be slow
+  - name: imports may be slow, and beacons that all take 0.3 s are not
     interval: 1m
     input_series:
-      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="0.256"}', values: 0x30}
-      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="1.024"}', values: 0+10x30}
-      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="+Inf"}', values: 0+10x30}
-      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/beacon",le="0.256"}', values: 0+10x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="0.256"}', values: 0+98x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="0.512"}', values: 0+98x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="1.024"}', values: 0+100x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/graphql",le="+Inf"}', values: 0+100x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/beacon",le="0.256"}', values: 0x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/beacon",le="0.512"}', values: 0+10x30}
       - {series: 'viewcount_request_seconds_bucket{instance="a",route="/beacon",le="1.024"}', values: 0+10x30}
       - {series: 'viewcount_request_seconds_bucket{instance="a",route="/beacon",le="+Inf"}', values: 0+10x30}
       - {series: 'viewcount_request_seconds_bucket{instance="a",route="/import",le="0.256"}', values: 0x30}
+      - {series: 'viewcount_request_seconds_bucket{instance="a",route="/import",le="0.512"}', values: 0x30}
       - {series: 'viewcount_request_seconds_bucket{instance="a",route="/import",le="1.024"}', values: 0+10x30}
       - {series: 'viewcount_request_seconds_bucket{instance="a",route="/import",le="+Inf"}', values: 0+10x30}
     alert_rule_test:
@@ -103,14 +106,16 @@ tests:
             exp_annotations:
               summary: The server is near its limit of 50,000 subscriptions. Add a server.
 
-  - name: a slow refresh, beside a quick one
+  - name: a slow refresh, beside ones that all take 9 s
     interval: 1m
     input_series:
-      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="a",kind="recent",le="8.192"}', values: 0x30}
-      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="a",kind="recent",le="16.384"}', values: 0+10x30}
+      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="a",kind="recent",le="8.192"}', values: 0+8x30}
+      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="a",kind="recent",le="16.384"}', values: 0+8x30}
+      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="a",kind="recent",le="32.768"}', values: 0+10x30}
       - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="a",kind="recent",le="+Inf"}', values: 0+10x30}
-      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="b",kind="recent",le="8.192"}', values: 0+10x30}
+      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="b",kind="recent",le="8.192"}', values: 0x30}
       - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="b",kind="recent",le="16.384"}', values: 0+10x30}
+      - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="b",kind="recent",le="32.768"}', values: 0+10x30}
       - {series: 'viewcount_ranking_refresh_seconds_bucket{instance="b",kind="recent",le="+Inf"}', values: 0+10x30}
     alert_rule_test:
       - alertname: ViewcountRankingsSlow

@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"viewcount/internal/ground/telemetry"
 	"viewcount/internal/testkit/apptest"
 )
 
@@ -34,6 +36,19 @@ func TestAlertsFire(t *testing.T) {
 	}
 	if out, err := exec.CommandContext(t.Context(), "promtool", "test", "rules", "../../deploy/alerts_test.yml").CombinedOutput(); err != nil {
 		t.Errorf("promtool: %v\n%s", err, out)
+	}
+}
+
+// Inside a bucket a quantile is a guess, which passes a threshold there as soon as the bucket's floor is passed.
+func TestLatencyAlertsCompareWithABucketsBound(t *testing.T) {
+	thresholds := regexp.MustCompile(`histogram_quantile\(.* > (\S+)`).FindAllStringSubmatch(readFile(t, "../../deploy/alerts.yml"), -1)
+	if len(thresholds) == 0 {
+		t.Fatal("no rule has a quantile")
+	}
+	for _, threshold := range thresholds {
+		if seconds, _ := strconv.ParseFloat(threshold[1], 64); !slices.Contains(telemetry.LatencyBuckets(), seconds) {
+			t.Errorf("%s is none of the bounds %v", threshold[1], telemetry.LatencyBuckets())
+		}
 	}
 }
 
