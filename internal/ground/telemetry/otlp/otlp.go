@@ -68,8 +68,8 @@ func newProvider(ctx context.Context, version string, log *slog.Logger) (*sdk.Tr
 	// No detector is added: those for clouds call metadata addresses.
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
 		resource.WithAttributes(attribute.String("service.name", "viewcount"), attribute.String("service.version", version)), resource.WithFromEnv())
-	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	if err != nil { // the resource has all that could be read
+		log.Warn("part of OTEL_RESOURCE_ATTRIBUTES is left out; write it as key=value,key=value", "cause", err)
 	}
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {

@@ -30,6 +30,7 @@ func TestTheVariablesDecide(t *testing.T) {
 		"an endpoint":        {set: variables{endpoint: collector.URL}, posts: 1},
 		"one for traces":     {set: variables{own: collector.URL + "/v1/traces"}, posts: 1},
 		"as JSON":            {set: variables{endpoint: collector.URL, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}, posts: 1},
+		"a trailing comma":   {set: variables{endpoint: collector.URL, "OTEL_RESOURCE_ATTRIBUTES": "team=views,"}, posts: 1, logs: "OTEL_RESOURCE_ATTRIBUTES"},
 		"an exporter alone":  {set: variables{"OTEL_TRACES_EXPORTER": "otlp"}},
 		"disabled":           {set: variables{endpoint: collector.URL, "OTEL_SDK_DISABLED": "TRUE"}},
 		"no exporter":        {set: variables{endpoint: collector.URL, "OTEL_TRACES_EXPORTER": "none"}},
