@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -83,12 +84,16 @@ func TestCassandraBackup(t *testing.T) {
 	flags := migrate(restored)
 	// The new tables hold a new secret, which is younger than the backup's and would replace it.
 	must(nil, cluster.Session().Query("TRUNCATE "+restored+".view_counts_meta").Exec())
+	command := regexp.MustCompile("`nodetool (import .*?)`").FindStringSubmatch(readFile(t, "../../docs/operations.md"))
 	tables, err := os.ReadDir(backup)
 	must(nil, err)
 	for _, table := range tables {
 		dir := filepath.Join(backup, table.Name())
 		if sstables, _ := filepath.Glob(filepath.Join(dir, "*-Data.db")); sstables != nil {
-			must(node.Nodetool(t.Context(), "import", restored, table.Name(), dir))
+			must(node.Nodetool(t.Context(), strings.Fields(strings.NewReplacer("KEYSPACE", restored, "TABLE", table.Name(), "FOLDER", dir).Replace(command[1]))...))
+			if _, err := os.Stat(sstables[0]); err != nil {
+				t.Errorf("the restore took files out of the backup: %v", err)
+			}
 		}
 	}
 	expectRestored(t, apptest.Serve(t, flags...))
