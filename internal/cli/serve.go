@@ -116,7 +116,7 @@ func (c *serveCmd) options() (core.Options, httpapi.Options, error) {
 
 var headerName = regexp.MustCompile(`^[\w-]*$`)
 
-var originPattern = regexp.MustCompile(`^(\*|[a-z][a-z0-9+.-]*://(\*\.)?[a-z0-9._:\[\]-]+(:\*)?)$`)
+var originPattern = regexp.MustCompile(`^(\*|null|[a-z][a-z0-9+.-]*://(\*\.)?[a-z0-9._:\[\]-]+(:\*)?)$`)
 
 // parseOrigin writes an origin as a browser sends it, which an address bar does not quite show.
 func parseOrigin(entry string) (string, bool) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/realclientip/realclientip-go"
@@ -24,7 +25,7 @@ type addresses struct {
 
 type forwardingHeader struct {
 	name string
-	realclientip.Strategy
+	list realclientip.Strategy // nil for a header that holds one address
 }
 
 func newAddresses(opts Options) *addresses {
@@ -42,8 +43,6 @@ func newAddresses(opts Options) *addresses {
 		if name == "X-Forwarded-For" || name == "Forwarded" {
 			// A client can write the left of a list, so it is read from the right, past our own proxies.
 			strategy = realclientip.Must(realclientip.NewRightmostTrustedRangeStrategy(name, ranges))
-		} else {
-			strategy = realclientip.Must(realclientip.NewSingleIPHeaderStrategy(name))
 		}
 		a.believed = append(a.believed, forwardingHeader{name, strategy})
 	}
@@ -71,22 +70,44 @@ func (a *addresses) trusts(addr netip.Addr) bool {
 
 // forwarded charges the proxy itself where headers disagree: the client wrote one, and nothing says which.
 func (a *addresses) forwarded(r *http.Request, proxy netip.Addr) netip.Addr {
-	charged := proxy
+	charged, unreadable := proxy, ""
 	for _, header := range a.believed {
 		if r.Header[header.name] == nil {
 			continue
 		}
-		addr, err := netip.ParseAddr(header.ClientIP(r.Header, r.RemoteAddr))
+		addr, err := header.client(r)
 		switch addr = addr.Unmap().WithZone(""); {
+		case err != nil && header.list == nil:
+			unreadable = header.name
 		case err != nil || addr == charged:
 		case a.trusts(charged):
 			charged = addr
 		case !a.trusts(addr): // the last of a chain of proxies may name the one before it
-			a.logging.Do(func() {
-				a.log.Warn("forwarding headers disagree, so their requests share the proxy's rate limit", "cure", "name the header that your proxy sets in --client-ip-header")
-			})
+			a.warn("forwarding headers disagree", "name the header that your proxy sets in --client-ip-header")
 			return proxy
 		}
 	}
+	if charged == proxy && unreadable != "" {
+		a.warn(unreadable+" holds no address", "have the proxy write one address there, or name another header in --client-ip-header")
+	}
 	return charged
+}
+
+func (a *addresses) warn(cause, cure string) {
+	a.logging.Do(func() { a.log.Warn(cause+", so some requests share the proxy's rate limit", "cure", cure) })
+}
+
+// client reads the address in a header that r has.
+func (h forwardingHeader) client(r *http.Request) (netip.Addr, error) {
+	if h.list != nil {
+		return netip.ParseAddr(h.list.ClientIP(r.Header, r.RemoteAddr))
+	}
+	values := r.Header[h.name]
+	text := values[len(values)-1]
+	addr, err := netip.ParseAddr(strings.Trim(text, "[]"))
+	// CloudFront always adds a port, with no brackets, so a short one would pass for the end of an IPv6 address.
+	if port := strings.LastIndexByte(text, ':'); port > 0 && (err != nil || h.name == "Cloudfront-Viewer-Address") {
+		return netip.ParseAddr(strings.Trim(text[:port], "[]"))
+	}
+	return addr, err
 }

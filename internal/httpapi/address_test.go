@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"viewcount/internal/testkit/storetest"
+	"viewcount/internal/testkit/texttest"
 	"viewcount/views/access"
 	"viewcount/views/core"
 )
 
 func TestTheAddressThatIsCharged(t *testing.T) {
 	const proxy, reader, forged, exempt = "192.0.2.1", "203.0.113.9", "198.51.100.1", "invalid IP"
+	const cloudFront = "CloudFront-Viewer-Address"
 	const xff, realIP, cf = "X-Forwarded-For: ", "X-Real-IP: ", "CF-Connecting-IP: "
 	for _, tt := range []struct {
 		name, believed, peer string
@@ -41,6 +43,12 @@ func TestTheAddressThatIsCharged(t *testing.T) {
 		{"a forged Forwarded", "", proxy, []string{xff + reader, "Forwarded: for=" + forged}, proxy},
 		{"one believed header", "x-real-ip", proxy, []string{xff + forged, realIP + reader}, reader},
 		{"a CDN's header", "CF-Connecting-IP", proxy, []string{xff + forged, cf + reader}, reader},
+		{"CloudFront", cloudFront, proxy, []string{cloudFront + ": " + reader + ":46532"}, reader},
+		{"CloudFront by IPv6", cloudFront, proxy, []string{cloudFront + ": 2001:db8:1:2:3:4:5:6:46532"}, "2001:db8:1:2:3:4:5:6"},
+		{"CloudFront with a port that could be a group", cloudFront, proxy, []string{cloudFront + ": 2001:db8::1:2:3:4:443"}, "2001:db8::1:2:3:4"},
+		{"CloudFront with brackets", cloudFront, proxy, []string{cloudFront + ": [2001:db8::1]:443"}, "2001:db8::1"},
+		{"its value in another header", "", proxy, []string{realIP + "2001:db8::1:46532"}, "2001:db8::1"},
+		{"IPv6 with no port", "", proxy, []string{realIP + "2001:db8::1:443"}, "2001:db8::1:443"},
 		{"the believed header is absent", "X-Real-IP", proxy, []string{xff + forged}, proxy},
 	} {
 		r := &http.Request{RemoteAddr: tt.peer + ":1", Header: http.Header{}}
@@ -73,5 +81,24 @@ func TestAClientCannotChooseItsAddress(t *testing.T) {
 		}
 		s.expectCount(5)
 		storetest.Equal(t, "another reader", s.post(increment, "X-Real-IP: 203.0.113.10"), counted1)
+	}
+}
+
+func TestTheLogAdvisesOnlyWhatIsLeftToDo(t *testing.T) {
+	logOf := func(opts Options, header string) string {
+		var log strings.Builder
+		opts.Log = slog.New(slog.NewTextHandler(&log, nil))
+		s := newSite(t, core.Options{Access: access.Options{RateLimit: 0.001}}, opts)
+		s.post(increment, header)
+		texttest.Expect(t, s.post(increment, header), "RATE_LIMITED")
+		s.Close() // which waits for the handlers that log
+		return log.String()
+	}
+	const advice, unreadable = "set --trusted-proxies", "holds no address"
+	texttest.Expect(t, logOf(Options{}, "X-Real-IP: 203.0.113.9"), advice)
+	for value, want := range map[string]bool{"203.0.113.9": false, "203.0.113.9, 198.51.100.1": true} {
+		log := logOf(behindProxy(Options{ClientIPHeader: "X-Client"}), "X-Client: "+value)
+		texttest.Expect(t, log, "--rate-limit", "X-Client")
+		storetest.Equal(t, log, []bool{strings.Contains(log, advice), strings.Contains(log, unreadable), strings.Contains(log, "203.0")}, []bool{false, want, false})
 	}
 }

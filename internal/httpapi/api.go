@@ -75,7 +75,7 @@ func New(domain *core.Core, opts Options) *Handler {
 		origins:  newOrigins(opts.Origins),
 		gate:     cmp.Or(opts.Gate, overload.New(0, time.Now, nil)),
 		memory:   newMemory(),
-		refusals: newRefusals(opts.Log, opts.Metrics),
+		refusals: newRefusals(opts),
 		initWait: 10 * time.Second,
 	}
 	a.streaming, a.endStreams = context.WithCancel(context.Background())

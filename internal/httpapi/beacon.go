@@ -20,7 +20,9 @@ func (a *api) beacon(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) countBeacon(r *http.Request) (views.Outcome, error) {
-	if err := a.origins.check(r); err != nil {
+	// A page that hides its origin could be any site's, unless the browser vouches that it is this one's.
+	ownSite := r.Header.Get("Origin") == hiddenOrigin && r.Header.Get("Sec-Fetch-Site") == "same-site" && len(a.opts.Origins) > 0
+	if err := a.origins.check(r); err != nil && !ownSite {
 		return "", err
 	}
 	q := &request{api: a, caller: a.callers.of(r)}

@@ -56,13 +56,16 @@ func TestBeacon(t *testing.T) {
 		{with(`"viewerId": "7"`), "Origin: " + s.URL, 200, "REPEAT_VIEW"},
 		{beacon, "User-Agent: Twitterbot/1.0", 200, "NOT_A_VIEWER"},
 		{beacon, "Origin: https://other.example", 403, "--cors-origins"},
-		{beacon, "Origin: null", 403, "--cors-origins"},
+		{beacon, "Origin: null", 403, "keepalive"},
+		{beacon, "Origin: null\nSec-Fetch-Site: cross-site", 403, "--cors-origins"},
+		{beacon, "Origin: https://other.site.example\nSec-Fetch-Site: same-site", 403, "--cors-origins"},
+		{with(`"viewerId": "7"`), "Origin: null\nSec-Fetch-Site: same-site", 200, "REPEAT_VIEW"},
 		{with(`"by": 5`), asAdmin, 403, "out of scope here: its role is admin"},
 		{with(`"viewerID": "7"`), "X: x", 400, "viewerID: a view has no such field"},
 		{`{"serviceId": "s", "contentId": "c"}`, "X: x", 400, "episodeId is empty"},
 		{"[" + beacon + "]", "X: x", 400, "one JSON object"},
 	} {
-		got := s.do(http.MethodPost, "/beacon", tt.body, "Content-Type: text/plain;charset=UTF-8", tt.header)
+		got := s.do(http.MethodPost, "/beacon", tt.body, append(strings.Split(tt.header, "\n"), "Content-Type: text/plain;charset=UTF-8")...)
 		texttest.Expect(t, got.body, tt.want)
 		storetest.Equal(t, "the status of "+tt.want, got.status, tt.status)
 	}

@@ -4,11 +4,18 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/rs/cors"
 
 	"viewcount/views"
+)
+
+// hiddenOrigin is what a browser sends for a file, a sandboxed frame, and a beacon under a strict referrer policy.
+const (
+	hiddenOrigin     = "null"
+	hiddenOriginCure = `send a beacon as fetch(url, {method: "POST", keepalive: true, body}), which names its page; or add null to --cors-origins, which any site can then pose as`
 )
 
 // origins is the one list that CORS, mutations, WebSockets, event streams and the beacon all obey.
@@ -25,8 +32,9 @@ func newOrigins(list []string) origins {
 		ExposedHeaders:   []string{"Retry-After", "Date"},
 		MaxAge:           7200,
 	}
-	if len(list) == 0 { // rs/cors reads an empty list as every origin
-		opts.AllowOriginFunc = func(string) bool { return false }
+	// rs/cors reads an empty list as every origin, and for "*" it answers "*", which fails a request with credentials.
+	if all := slices.Contains(list, "*"); all || len(list) == 0 {
+		opts.AllowOriginFunc = func(string) bool { return all }
 	}
 	return origins{cors.New(opts)}
 }
@@ -53,6 +61,9 @@ func (o origins) check(r *http.Request) error {
 	}
 	if u, err := url.Parse(origin); err == nil && strings.EqualFold(u.Host, r.Host) {
 		return nil
+	}
+	if origin == hiddenOrigin {
+		return reasonedError{views.Errorf(views.Forbidden, "the browser hid this page's origin; %s", hiddenOriginCure), badOrigin, origin}
 	}
 	origin = fmt.Sprintf("%.100s", origin)
 	return reasonedError{views.Errorf(views.Forbidden, "pages from %q may not use this server; add that origin to --cors-origins", origin), badOrigin, origin}

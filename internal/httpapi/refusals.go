@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"slices"
@@ -39,9 +40,9 @@ var cures = map[reason]string{
 	badProtocol: "a WebSocket client broke graphql-transport-ws; its close frame says how",
 	tooLarge:    "a client's request is past a limit in docs/api.md, and must be split",
 	forbidden:   "a client's token is missing, expired, unknown or out of scope; its reply says which",
-	rateLimited: "behind a proxy, set --trusted-proxies and --client-ip-header; otherwise raise --rate-limit, if the views are real",
+	rateLimited: "raise --rate-limit, if the views are real",
 	overloaded:  "requests are waiting longer than --max-delay; add servers, or nodes if viewcount_store_seconds has risen",
-	overShare:   "one client has too many large requests or unread replies; behind a proxy, set --trusted-proxies to tell clients apart",
+	overShare:   "one client has too many large requests or unread replies",
 	unavailable: "the store is failing or its queues are full; see the log's other warnings",
 }
 
@@ -81,18 +82,26 @@ type refusals struct {
 }
 
 type refusalKind struct {
+	cure    string
 	total   prometheus.Counter
 	logging rate.Sometimes
 }
 
-func newRefusals(log *slog.Logger, metrics prometheus.Registerer) refusals {
-	total := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+func newRefusals(opts Options) refusals {
+	total := promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "viewcount_refusals_total", Help: "Requests and operations refused in whole or in part, by reason.",
 	}, []string{"reason"})
-	r := refusals{log, map[reason]*refusalKind{}}
-	for why := range cures {
-		r.kinds[why] = &refusalKind{total: total.WithLabelValues(string(why)), logging: rate.Sometimes{Interval: time.Minute}}
+	r := refusals{opts.Log, map[reason]*refusalKind{}}
+	for why, cure := range cures {
+		r.kinds[why] = &refusalKind{cure: cure, total: total.WithLabelValues(string(why)), logging: rate.Sometimes{Interval: time.Minute}}
 	}
+	// Readers who are taken for one client share its limits.
+	apart := "; behind a proxy, set --trusted-proxies and --client-ip-header to tell clients apart"
+	if len(opts.TrustedProxies) > 0 {
+		apart = "; if many readers are taken for one, a proxy is missing from --trusted-proxies, or does not send " + cmp.Or(opts.ClientIPHeader, forwardingHeaders[0])
+	}
+	r.kinds[rateLimited].cure += apart
+	r.kinds[overShare].cure += apart
 	return r
 }
 
@@ -100,7 +109,7 @@ func (r refusals) count(why reason, details ...any) {
 	if kind := r.kinds[why]; kind != nil {
 		kind.total.Inc()
 		kind.logging.Do(func() {
-			r.log.Warn("refusing requests", append([]any{"reason", string(why), "cure", cures[why]}, details...)...)
+			r.log.Warn("refusing requests", append([]any{"reason", string(why), "cure", kind.cure}, details...)...)
 		})
 	}
 }
@@ -109,6 +118,8 @@ func (r refusals) countError(err error) {
 	switch e, ok := errors.AsType[reasonedError](err); {
 	case !ok:
 		r.count(reasonOfCode(string(views.CodeOf(err))))
+	case e.origin == hiddenOrigin:
+		r.count(e.reason, "origin", e.origin, "hidden", hiddenOriginCure)
 	case e.origin != "":
 		r.count(e.reason, "origin", e.origin)
 	default:
