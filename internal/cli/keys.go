@@ -13,12 +13,16 @@ import (
 	"viewcount/views/access"
 )
 
-type jwtSecretFlags struct {
+// jwtFlags are shared by a server and the token command, so that one accepts what the other signs.
+type jwtFlags struct {
 	JWTSecret     string `name:"jwt-secret" placeholder:"SECRET" help:"The secret of tokens signed with HS256: 32 bytes or more."`
 	JWTSecretFile string `name:"jwt-secret-file" placeholder:"FILE" help:"A file of such secrets, one on each line."`
+	Audience      string `name:"jwt-audience" placeholder:"AUD" help:"The aud that every signed token has. The default is viewcount, or none."`
+	Issuer        string `name:"jwt-issuer" placeholder:"ISS" help:"The iss that every signed token has. The default is any."`
+	RoleClaim     string `name:"jwt-role-claim" default:"role" placeholder:"PATH" help:"The claim that holds a role or a list of them, such as realm_access.roles."`
 }
 
-func (f jwtSecretFlags) secrets() ([]string, error) {
+func (f jwtFlags) secrets() ([]string, error) {
 	secrets, err := secrets("--jwt-secret", f.JWTSecret, f.JWTSecretFile)
 	// Every viewer holds a signed token, against which a short secret could be guessed offline.
 	if slices.ContainsFunc(secrets, func(s string) bool { return len(s) < 32 }) {
@@ -29,11 +33,11 @@ func (f jwtSecretFlags) secrets() ([]string, error) {
 
 // keyFlags name what a server checks tokens against.
 type keyFlags struct {
-	Admin          adminFlags     `embed:""`
-	WriteToken     string         `placeholder:"TOKEN" help:"If set, every view needs this token, the admin's or a signed one. For sites that count from their backend."`
-	WriteTokenFile string         `placeholder:"FILE" help:"A file of write tokens, one on each line."`
-	JWT            jwtSecretFlags `embed:""`
-	JWTKeyFile     string         `name:"jwt-key-file" placeholder:"FILE" help:"The public keys of signed tokens, as PEM or JWKS."`
+	Admin          adminFlags `embed:""`
+	WriteToken     string     `placeholder:"TOKEN" help:"If set, every view needs this token, the admin's or a signed one. For sites that count from their backend."`
+	WriteTokenFile string     `placeholder:"FILE" help:"A file of write tokens, one on each line."`
+	JWT            jwtFlags   `embed:""`
+	JWTKeyFile     string     `name:"jwt-key-file" placeholder:"FILE" help:"The public keys of signed tokens, as PEM or JWKS."`
 }
 
 // read returns the keys. With old ones, it reads only what can have changed, and a file that is wrong
@@ -42,6 +46,7 @@ func (f keyFlags) read(old *access.Keys) (keys access.Keys, err error) {
 	if old != nil {
 		keys = *old
 	}
+	keys.Issuer = access.Issuer{Audience: f.JWT.Audience, Name: f.JWT.Issuer, RoleClaim: f.JWT.RoleClaim}
 	again := old != nil
 	err = errors.Join(
 		reread(&keys.Admin, again, f.Admin.AdminTokenFile, f.Admin.tokens),

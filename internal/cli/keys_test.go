@@ -7,8 +7,10 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -105,19 +107,75 @@ func TestPublicKeysAsPEMAndJWKS(t *testing.T) {
 	}
 
 	small, _ := rsa.GenerateKey(rand.Reader, 1024)
+	p224, _ := ecdsa.GenerateKey(elliptic.P224(), rand.Reader)
+	jwk := func(members string) string { return `{"keys": [{` + members + `}]}` }
 	private, _ := x509.MarshalPKCS8PrivateKey(ed)
 	for text, want := range map[string]string{
-		asPEM("PRIVATE KEY", private):                          "private or secret key",
-		asJWKS(jose.JSONWebKey{Key: ec}):                       "private or secret key",
-		asJWKS(jose.JSONWebKey{Key: []byte(jwtSecret)}):        "private or secret key",
-		asJWKS(jose.JSONWebKey{Key: ec.Public(), Use: "enc"}):  "no signing key",
-		publicPEM(&small.PublicKey):                            "1024 bits",
-		publicPEM(edPublic) + publicPEM(&large.PublicKey)[:90]: "only 1 of its 2",
-		"ssh-ed25519 AAAA":                                     "no signing key",
-		`{"keys": [`:                                           "not a JWKS",
+		asPEM("PRIVATE KEY", private):                                       "private or secret key",
+		asJWKS(jose.JSONWebKey{Key: ec}):                                    "private or secret key",
+		asJWKS(jose.JSONWebKey{Key: []byte(jwtSecret)}):                     "private or secret key",
+		asJWKS(jose.JSONWebKey{Key: ec.Public(), Use: "enc"}):               "no signing key",
+		publicPEM(&small.PublicKey):                                         "1024 bits",
+		publicPEM(edPublic) + publicPEM(&large.PublicKey)[:90]:              "only 1 of its 2",
+		"ssh-ed25519 AAAA":                                                  "no signing key",
+		`{"jwks_uri": "https://id.example/keys"}`:                           `"jwks_uri"`,
+		jwk(`"kty": "RSA", "kid": "k1", "n": "A Q!", "e": "AQAB"`):          `key 1 ("k1"): its "n" is not base64url`,
+		jwk(`"kty": "RSA", "n": "AQAB", "e": 65537`):                        `its "e" is not a string`,
+		jwk(`"kty": "RSA", "e": "AQAB"`):                                    `missing n/e values; copy`,
+		jwk(`"n": "AQAB", "e": "AQAB"`):                                     `no "kty"`,
+		jwk(`"kty": "EC", "crv": "secp256k1", "x": "AA", "y": "AA"`):        `its "crv" is "secp256k1"`,
+		asJWKS(jose.JSONWebKey{Key: ec.Public(), Algorithm: "ES384"}):       `its "alg" is "ES384", and the key is for ES256`,
+		asJWKS(jose.JSONWebKey{Key: large.Public(), Algorithm: "RSA-OAEP"}): `its "alg" is "RSA-OAEP"`,
+		publicPEM(&p224.PublicKey):                                          "P-256, P-384 or P-521",
+		asPEM("PUBLIC KEY", private):                                        `block 1 ("PUBLIC KEY")`,
+		`{"keys": [`:                                                        "not a JWKS",
 	} {
 		if _, err := readPublicKeys(file(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// signEd25519 writes a token by hand, since the library knows only one of the algorithm's two names.
+func signEd25519(key ed25519.PrivateKey, algorithm, claims string) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	text := encode([]byte(`{"alg": "`+algorithm+`"}`)) + "." + encode([]byte(`{"exp": 4102444800, `+claims+`}`))
+	return text + "." + encode(ed25519.Sign(key, []byte(text)))
+}
+
+func TestKeysAsOtherToolsWriteThem(t *testing.T) {
+	public, private, _ := ed25519.GenerateKey(nil)
+	members := `"kty": "OKP", "crv": "Ed25519", "x": "` + base64.RawURLEncoding.EncodeToString(public) + `"`
+	for name, text := range map[string]string{
+		"WebCrypto's, in a set":          `{"keys": [{"key_ops": ["verify"], "ext": true, "alg": "Ed25519", ` + members + `}]}`,
+		"a key alone":                    `{"alg": "EdDSA", ` + members + `}`,
+		"padded, with an odd thumbprint": fmt.Sprintf(`{"kty": "OKP", "crv": "Ed25519", "x": %q, "x5t": "AB:CD", "kid": null}`, base64.StdEncoding.EncodeToString(public)),
+		"among keys of other kinds":      `{"keys": [{"kty": "EC", "crv": "secp256k1"}, {"kty": "RSA", "alg": "RSA-OAEP"}, {"kty": "AKP"}, {` + members + `}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := apptest.Serve(t, "--jwt-key-file", file(t, text))
+			for _, algorithm := range []string{"EdDSA", "Ed25519"} {
+				storetest.Equal(t, algorithm, refusal(t, s, signEd25519(private, algorithm, `"role": "admin"`)), "")
+			}
+		})
+	}
+}
+
+func TestAnIdentityProvidersTokens(t *testing.T) {
+	public, private, _ := ed25519.GenerateKey(nil)
+	flags := []string{"--jwt-secret", jwtSecret, "--jwt-audience", "account", "--jwt-issuer", "https://id.example", "--jwt-role-claim", "realm_access.roles"}
+	s := apptest.Serve(t, append(flags, "--jwt-key-file", file(t, publicPEM(public)))...)
+	const from, to, admin = `"iss": "https://id.example", `, `"aud": ["shop", "account"], `, `"realm_access": {"roles": ["offline_access", "viewer", "admin"]}`
+	for claims, want := range map[string]string{
+		from + to + admin:                     "",
+		from + admin:                          `its aud is not "account"`,
+		from + `"aud": "viewcount", ` + admin: `its aud is not "account"`,
+		to + admin:                            `its iss is not "https://id.example"`,
+		from + to + `"role": "admin"`:         "its realm_access.roles is not",
+	} {
+		if got := refusal(t, s, signEd25519(private, "EdDSA", claims)); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", claims, got, want)
+		}
+	}
+	storetest.Equal(t, "the token command's, under the same flags", refusal(t, s, token(t, append(flags, "--role", "admin")...)), "")
 }

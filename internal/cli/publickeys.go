@@ -1,14 +1,14 @@
 package cli
 
 import (
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/rsa"
+	"cmp"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -30,11 +30,8 @@ func readPublicKeys(file string) (keys []access.PublicKey, err error) {
 	} else {
 		keys, err = parsePEM(text)
 	}
-	for _, key := range keys {
-		err = errors.Join(err, checkPublicKey(key.Key))
-	}
-	if err == nil && len(keys) == 0 {
-		err = errors.New(`it holds no signing key; give PEM, starting with -----BEGIN PUBLIC KEY-----, or a JWKS, as {"keys": [...]}`)
+	if len(keys) == 0 {
+		err = cmp.Or(err, errNoKey)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--jwt-key-file: %s: %w", file, err)
@@ -42,61 +39,122 @@ func readPublicKeys(file string) (keys []access.PublicKey, err error) {
 	return keys, nil
 }
 
-var errPrivateKey = errors.New("it holds a private or secret key; give the public half alone, as from `openssl pkey -pubout`, or a secret in --jwt-secret")
+var (
+	errNoKey      = errors.New(`it holds no signing key; give PEM, starting with -----BEGIN PUBLIC KEY-----, or a JWKS, as {"keys": [...]}`)
+	errPrivateKey = errors.New("it holds a private or secret key; give the public half alone, as from `openssl pkey -pubout`, or a secret in --jwt-secret")
+	errForeignKey = errors.New("which verifies no token here")
+)
 
-func checkPublicKey(key any) error {
-	switch key := key.(type) {
-	case *rsa.PublicKey:
-		if key.N.BitLen() < 2048 {
-			return fmt.Errorf("an RSA key has %d bits, and needs 2048 or more", key.N.BitLen())
-		}
-	case *ecdsa.PublicKey, ed25519.PublicKey:
-	default:
-		return errors.New("a key is not RSA, ECDSA or Ed25519")
-	}
-	return nil
-}
-
+// parseJWKS reads a set, or one key alone. It passes over the keys that an issuer lists for other purposes.
 func parseJWKS(text string) (keys []access.PublicKey, err error) {
-	var set struct{ Keys []json.RawMessage }
-	if err := json.Unmarshal([]byte(text), &set); err != nil {
-		return nil, fmt.Errorf("it is not a JWKS: %w", err)
+	var set struct {
+		Keys []map[string]any
+		Kty  any
+		URI  string `json:"jwks_uri"`
 	}
-	for i, raw := range set.Keys {
-		var key jose.JSONWebKey
-		switch err := key.UnmarshalJSON(raw); {
-		case errors.Is(err, jose.ErrUnsupportedKeyType), err == nil && key.Use == "enc": // an issuer lists its other keys too
-		case err != nil:
-			return nil, fmt.Errorf("key %d: %w", i+1, err)
-		case !key.IsPublic():
-			return nil, errPrivateKey
-		default:
-			keys = append(keys, access.PublicKey{Key: key.Key, ID: key.KeyID, Algorithm: key.Algorithm})
+	switch err := json.Unmarshal([]byte(text), &set); {
+	case err != nil:
+		return nil, fmt.Errorf(`it is not a JWKS, which is JSON of the form {"keys": [{...}]}: %w`, err)
+	case set.Keys == nil && set.URI != "":
+		return nil, fmt.Errorf(`it only describes an issuer; save the file that its "jwks_uri" names, %s`, set.URI)
+	case set.Keys == nil && set.Kty != nil:
+		return parseJWKS(`{"keys": [` + text + `]}`)
+	}
+	passed := errNoKey
+	for i, members := range set.Keys {
+		key, err := parseJWK(members)
+		if err == nil {
+			keys = append(keys, key)
+			continue
 		}
+		name := fmt.Sprint("key ", i+1)
+		if id, ok := members["kid"].(string); ok {
+			name += fmt.Sprintf(" (%q)", id)
+		}
+		if err = fmt.Errorf("%s: %w", name, err); !errors.Is(err, errForeignKey) {
+			return nil, err
+		}
+		passed = errors.Join(passed, err)
+	}
+	if len(keys) == 0 {
+		return nil, passed
 	}
 	return keys, nil
 }
 
+// jwkMembers are all that is read of a key, so a flaw in a certificate or a thumbprint beside them does no harm.
+// Those with a pattern tell a signing key from a foreign one, and the others are numbers in base64.
+var jwkMembers = []struct {
+	name string
+	ours *regexp.Regexp
+}{
+	{"kid", regexp.MustCompile(``)}, {"kty", regexp.MustCompile(`^(RSA|EC|OKP)$`)},
+	{"crv", regexp.MustCompile(`^(P-(256|384|521)|Ed25519)$`)}, {"alg", regexp.MustCompile(`^([RPEH]S\d+|EdDSA|Ed25519)$`)},
+	{name: "n"}, {name: "e"}, {name: "x"}, {name: "y"},
+}
+
+func parseJWK(members map[string]any) (key access.PublicKey, err error) {
+	const cure = "copy the key again from its issuer"
+	if members["use"] == "enc" {
+		return key, fmt.Errorf(`its "use" is "enc", %w`, errForeignKey)
+	}
+	if members["d"] != nil || members["k"] != nil {
+		return key, errPrivateKey
+	}
+	kept := map[string]string{}
+	for _, m := range jwkMembers {
+		switch text, isText := members[m.name].(string); {
+		case !isText && members[m.name] != nil:
+			return key, fmt.Errorf("its %q is not a string; %s", m.name, cure)
+		case text == "":
+		case m.ours == nil: // some tools pad it, or use the standard alphabet
+			kept[m.name] = strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(text)
+			if _, err := base64.RawURLEncoding.DecodeString(kept[m.name]); err != nil {
+				return key, fmt.Errorf("its %q is not base64url; %s", m.name, cure)
+			}
+		case m.ours.MatchString(text):
+			kept[m.name] = text
+		default:
+			return key, fmt.Errorf("its %q is %q, %w", m.name, text, errForeignKey)
+		}
+	}
+	if kept["kty"] == "" || kept["kty"] != "RSA" && kept["crv"] == "" {
+		return key, errors.New(`it has no "kty", or no "crv" for a curve; ` + cure)
+	}
+	var parsed jose.JSONWebKey
+	text, _ := json.Marshal(kept) // of strings
+	if err := parsed.UnmarshalJSON(text); err != nil {
+		return key, fmt.Errorf("%w; %s", err, cure)
+	}
+	key = access.PublicKey{Key: parsed.Key, ID: parsed.KeyID, Algorithm: parsed.Algorithm}
+	return key, key.Check()
+}
+
 func parsePEM(text string) (keys []access.PublicKey, err error) {
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		var key any
+		var key access.PublicKey
 		switch {
 		case strings.Contains(block.Type, "PRIVATE"):
 			return nil, errPrivateKey
 		case block.Type == "RSA PUBLIC KEY":
-			key, err = x509.ParsePKCS1PublicKey(block.Bytes)
+			key.Key, err = x509.ParsePKCS1PublicKey(block.Bytes)
 		case block.Type == "CERTIFICATE":
 			var certificate *x509.Certificate
 			if certificate, err = x509.ParseCertificate(block.Bytes); err == nil {
-				key = certificate.PublicKey
+				key.Key = certificate.PublicKey
 			}
 		default:
-			key, err = x509.ParsePKIXPublicKey(block.Bytes)
+			key.Key, err = x509.ParsePKIXPublicKey(block.Bytes)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("key %d: %w", len(keys)+1, err)
+			err = fmt.Errorf("it is no public key or certificate of that kind (%.80s); write it again with `openssl pkey -pubout`", err.Error())
+		} else {
+			err = key.Check()
 		}
-		keys = append(keys, access.PublicKey{Key: key})
+		if err != nil {
+			return nil, fmt.Errorf("block %d (%q): %w", len(keys)+1, block.Type, err)
+		}
+		keys = append(keys, key)
 	}
 	// The decoder passes over a block that it cannot read.
 	if begun := strings.Count(text, "-----BEGIN"); begun != len(keys) {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -13,13 +15,13 @@ import (
 )
 
 type tokenCmd struct {
-	Role     string         `required:"" enum:"viewer,analyst,writer,admin" placeholder:"ROLE" help:"viewer, analyst, writer or admin."`
-	Sub      string         `placeholder:"ID" help:"Who holds it. A viewer's is its viewerId."`
-	Exp      string         `default:"1h" help:"When it ends: a time from now, such as 720h, an RFC 3339 time, or Unix seconds."`
-	Services []string       `placeholder:"ID" help:"The services that it is confined to."`
-	Contents []string       `placeholder:"ID" help:"The contents that it is confined to."`
-	Episodes []string       `placeholder:"ID" help:"The episodes that it is confined to."`
-	JWT      jwtSecretFlags `embed:""`
+	Role     string   `required:"" enum:"viewer,analyst,writer,admin" placeholder:"ROLE" help:"viewer, analyst, writer or admin."`
+	Sub      string   `placeholder:"ID" help:"Who holds it. A viewer's is its viewerId."`
+	Exp      string   `default:"1h" help:"When it ends: a time from now, such as 720h, an RFC 3339 time, or Unix seconds."`
+	Services []string `placeholder:"ID" help:"The services that it is confined to."`
+	Contents []string `placeholder:"ID" help:"The contents that it is confined to."`
+	Episodes []string `placeholder:"ID" help:"The episodes that it is confined to."`
+	JWT      jwtFlags `embed:""`
 }
 
 func (*tokenCmd) Help() string {
@@ -39,17 +41,15 @@ func (c *tokenCmd) Run(con *console) error {
 	if len(secrets) == 0 {
 		return errors.New("token needs the server's secret: set --jwt-secret, --jwt-secret-file or VIEWCOUNT_JWT_SECRET")
 	}
-	claims, now := &access.Claims{Role: c.Role}, time.Now()
+	now := time.Now()
 	ends, err := parseExpiry(c.Exp, now)
-	claims.Subject, claims.ExpiresAt = c.Sub, jwt.NewNumericDate(ends)
+	// A server reads a whole path as one name, too.
+	claims := jwt.MapClaims{cmp.Or(c.JWT.RoleClaim, "role"): c.Role, "exp": ends.Unix(), "sub": c.Sub, "aud": c.JWT.Audience, "iss": c.JWT.Issuer}
+	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == "" })
 	if c.Role == access.Viewer.String() || c.Sub != "" {
 		err = errors.Join(err, views.CheckID("--sub", c.Sub))
 	}
-	if err := errors.Join(err,
-		confine(&claims.Services, "--services", c.Services),
-		confine(&claims.Contents, "--contents", c.Contents),
-		confine(&claims.Episodes, "--episodes", c.Episodes),
-	); err != nil {
+	if err := errors.Join(err, confine(claims, "services", c.Services), confine(claims, "contents", c.Contents), confine(claims, "episodes", c.Episodes)); err != nil {
 		return err
 	}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secrets[0]))
@@ -78,12 +78,16 @@ func parseExpiry(text string, now time.Time) (time.Time, error) {
 }
 
 // confine refuses a list that is given empty, as an unset shell variable would leave it.
-func confine(claim *access.IDs, flag string, ids []string) (err error) {
-	if *claim = entries(ids); ids != nil && *claim == nil {
-		return fmt.Errorf("%s is empty; name some ids, or leave it out to allow all", flag)
+func confine(claims jwt.MapClaims, name string, ids []string) (err error) {
+	if ids == nil {
+		return nil
 	}
-	for _, id := range *claim {
-		err = errors.Join(err, views.CheckID("an id in "+flag, id))
+	if ids = entries(ids); ids == nil {
+		return fmt.Errorf("--%s is empty; name some ids, or leave it out to allow all", name)
+	}
+	claims[name] = ids
+	for _, id := range ids {
+		err = errors.Join(err, views.CheckID("an id in --"+name, id))
 	}
 	return err
 }

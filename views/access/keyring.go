@@ -1,12 +1,10 @@
 package access
 
 import (
-	"crypto"
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -21,13 +19,7 @@ type Keys struct {
 	Admin, Writer []string // fixed tokens
 	Secrets       []string // of tokens signed with HS256
 	Public        []PublicKey
-}
-
-// A PublicKey verifies signed tokens.
-type PublicKey struct {
-	Key crypto.PublicKey
-	// ID and Algorithm, where a JWKS gives them, are the only `kid` and `alg` that the key is for.
-	ID, Algorithm string
+	Issuer        Issuer
 }
 
 // A Keyring tells who holds a token. It is safe for concurrent use.
@@ -153,14 +145,14 @@ func (k *Keyring) verify(token string) (*grant, flaw) {
 		return nil, "unknown"
 	}
 
-	var claims Claims
+	var claims claims
 	_, err := jwt.ParseWithClaims(token, &claims, set.keysFor, jwt.WithoutClaimsValidation())
 	if errors.Is(err, jwt.ErrTokenMalformed) {
-		return nil, "unknown: it cannot be read as a JWT whose exp is a number, and whose role, sub and ids are strings"
+		return nil, "unknown: it cannot be read as a JWT whose exp is a number, and whose iss, aud, sub and ids are strings"
 	} else if err != nil {
 		return nil, "unknown: no key of this server's verifies it with its algorithm"
 	}
-	role, err := claims.Check()
+	role, err := set.Issuer.check(&claims)
 	if err != nil {
 		return nil, flaw("unknown: " + err.Error())
 	}
@@ -171,26 +163,4 @@ func (k *Keyring) verify(token string) (*grant, flaw) {
 	g := &grant{role: role, subject: claims.Subject, scope: claims.scope(), expires: claims.ExpiresAt.Time, token: strings.Clone(token), ring: k, keys: set}
 	set.signed.Set(sum, g)
 	return g, ""
-}
-
-// Each of these refuses a key of another type than its own.
-var publicAlgorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
-
-// keysFor never offers a public key as a secret, and offers nothing for the algorithm "none".
-func (s *keySet) keysFor(token *jwt.Token) (any, error) {
-	var keys jwt.VerificationKeySet
-	switch algorithm := token.Method.Alg(); {
-	case algorithm == "HS256":
-		for _, secret := range s.Secrets {
-			keys.Keys = append(keys.Keys, []byte(secret))
-		}
-	case slices.Contains(publicAlgorithms, algorithm):
-		id, _ := token.Header["kid"].(string)
-		for _, p := range s.Public {
-			if (p.ID == "" || id == "" || p.ID == id) && (p.Algorithm == "" || p.Algorithm == algorithm) {
-				keys.Keys = append(keys.Keys, p.Key)
-			}
-		}
-	}
-	return keys, nil
 }
