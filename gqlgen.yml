@@ -34,6 +34,10 @@ models:
   Service: {model: viewcount/resolvers/loaders.Service}
   ContentConnection: {model: viewcount/resolvers/loaders.ContentConnection}
   ContentEdge: {model: viewcount/resolvers/loaders.ContentEdge}
+  ContentRanking: {model: viewcount/resolvers/loaders.Ranking}
+  EpisodeRanking: {model: viewcount/resolvers/loaders.Ranking}
+  RankedContent: {model: viewcount/resolvers/loaders.Ranked}
+  RankedEpisode: {model: viewcount/resolvers/loaders.Ranked}
   Node: {model: viewcount/resolvers/loaders.Node}
 
   # Federation is graph/federation.go. gqlgen's plugin would offer the whole schema, and load entities type by type.

@@ -65,9 +65,9 @@ type QueryResolver interface {
 	Node(ctx context.Context, id string) (loaders.Node, error)
 	Nodes(ctx context.Context, ids []string) ([]loaders.Node, error)
 	Services(ctx context.Context, first int32) ([]string, error)
-	TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32) (*ContentRanking, error)
-	TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32) (*EpisodeRanking, error)
-	TrendingContents(ctx context.Context, serviceID string, first int32, among []string) (*ContentRanking, error)
+	TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32) (*loaders.Ranking, error)
+	TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32) (*loaders.Ranking, error)
+	TrendingContents(ctx context.Context, serviceID string, first int32, among []string) (*loaders.Ranking, error)
 	Corrections(ctx context.Context, serviceID string, contentID *string, first int32, after *string) (*CorrectionConnection, error)
 }
 type SubscriptionResolver interface {
@@ -440,7 +440,7 @@ enum Outcome {
 enum EpisodeOrder {
   "Descending byte order of their ids: 99, 90, 9, 89."
   ID_DESCENDING
-  "Runs of digits compare as numbers: 1화, 2화, 10화. Ties are in byte order."
+  "Runs of digits compare as numbers: 1화, 2화, 2.5화, 10화, and 1.9 before 1.10. Ties are in byte order."
   NATURAL
   "The reverse of ` + "`" + `NATURAL` + "`" + `."
   NATURAL_DESCENDING
@@ -563,10 +563,7 @@ enum Period {
 
 "Contents with more than 0 views, most viewed first, leaving out hidden contents. Ties are in ascending byte order of their ids."
 type ContentRanking {
-  """
-  Within the last minute. Every write that was answered before it is included. Only on a Cassandra store of
-  format 1 may ` + "`" + `ALL_TIME` + "`" + ` and backdated views lag, by up to 15 minutes.
-  """
+  "Within the last minute. Every write that was answered before it is included."
   asOf: Time!
   entries: [RankedContent!]!
 }
@@ -577,18 +574,16 @@ type RankedContent {
   rank: Int!
   "Its rank in the whole period before, such as yesterday for ` + "`" + `TODAY` + "`" + `. Null if ` + "`" + `previousViews` + "`" + ` is null, or not above 0."
   previousRank: Int
-  "Its views in the period before. Null for ` + "`" + `ALL_TIME` + "`" + `, and once part of that period's history has expired."
+  "Its views in the period before. Null for ` + "`" + `ALL_TIME` + "`" + `, and once part of that period's history has expired. Guarded as ` + "`" + `views` + "`" + ` is."
   previousViews: Int64
+  "Where history is private, this is too, except for ` + "`" + `ALL_TIME` + "`" + `. A refusal makes the ranking null, so leave it out to read ranks alone."
   views: Int64!
   content: Content!
 }
 
 "Episodes with more than 0 views, most viewed first, leaving out hidden contents. Ties are in ascending byte order of their ids."
 type EpisodeRanking {
-  """
-  Within the last minute. Every write that was answered before it is included. Only on a Cassandra store of
-  format 1 may ` + "`" + `ALL_TIME` + "`" + ` and backdated views lag, by up to 15 minutes.
-  """
+  "Within the last minute. Every write that was answered before it is included."
   asOf: Time!
   entries: [RankedEpisode!]!
 }
@@ -599,8 +594,9 @@ type RankedEpisode {
   rank: Int!
   "Its rank in the whole period before, such as yesterday for ` + "`" + `TODAY` + "`" + `. Null if ` + "`" + `previousViews` + "`" + ` is null, or not above 0."
   previousRank: Int
-  "Its views in the period before. Null for ` + "`" + `ALL_TIME` + "`" + `, and once part of that period's history has expired."
+  "Its views in the period before. Null for ` + "`" + `ALL_TIME` + "`" + `, and once part of that period's history has expired. Guarded as ` + "`" + `views` + "`" + ` is."
   previousViews: Int64
+  "Where history is private, this is too, except for ` + "`" + `ALL_TIME` + "`" + `. A refusal makes the ranking null, so leave it out to read ranks alone."
   views: Int64!
   episode: Episode!
 }
@@ -2538,7 +2534,7 @@ func (ec *executionContext) fieldContext_ContentEdge_node(_ context.Context, fie
 	return fc, nil
 }
 
-func (ec *executionContext) _ContentRanking_asOf(ctx context.Context, field graphql.CollectedField, obj *ContentRanking) (ret graphql.Marshaler) {
+func (ec *executionContext) _ContentRanking_asOf(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranking) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2561,7 +2557,7 @@ func (ec *executionContext) fieldContext_ContentRanking_asOf(_ context.Context, 
 	return graphql.NewScalarFieldContext("ContentRanking", field, false, false, "Time")
 }
 
-func (ec *executionContext) _ContentRanking_entries(ctx context.Context, field graphql.CollectedField, obj *ContentRanking) (ret graphql.Marshaler) {
+func (ec *executionContext) _ContentRanking_entries(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranking) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2573,8 +2569,8 @@ func (ec *executionContext) _ContentRanking_entries(ctx context.Context, field g
 			return obj.Entries, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*RankedContent) graphql.Marshaler {
-			return ec.marshalNRankedContent2ᚕᚖviewcountᚋgraphᚐRankedContentᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*loaders.Ranked) graphql.Marshaler {
+			return ec.marshalNRankedContent2ᚕᚖviewcountᚋresolversᚋloadersᚐRankedᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3450,7 +3446,7 @@ func (ec *executionContext) fieldContext_EpisodeEdge_node(_ context.Context, fie
 	return fc, nil
 }
 
-func (ec *executionContext) _EpisodeRanking_asOf(ctx context.Context, field graphql.CollectedField, obj *EpisodeRanking) (ret graphql.Marshaler) {
+func (ec *executionContext) _EpisodeRanking_asOf(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranking) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3473,7 +3469,7 @@ func (ec *executionContext) fieldContext_EpisodeRanking_asOf(_ context.Context, 
 	return graphql.NewScalarFieldContext("EpisodeRanking", field, false, false, "Time")
 }
 
-func (ec *executionContext) _EpisodeRanking_entries(ctx context.Context, field graphql.CollectedField, obj *EpisodeRanking) (ret graphql.Marshaler) {
+func (ec *executionContext) _EpisodeRanking_entries(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranking) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3485,8 +3481,8 @@ func (ec *executionContext) _EpisodeRanking_entries(ctx context.Context, field g
 			return obj.Entries, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*RankedEpisode) graphql.Marshaler {
-			return ec.marshalNRankedEpisode2ᚕᚖviewcountᚋgraphᚐRankedEpisodeᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*loaders.Ranked) graphql.Marshaler {
+			return ec.marshalNRankedEpisode2ᚕᚖviewcountᚋresolversᚋloadersᚐRankedᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4272,8 +4268,8 @@ func (ec *executionContext) _Query_topContents(ctx context.Context, field graphq
 			return ec.Resolvers.Query().TopContents(ctx, fc.Args["serviceId"].(string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ContentRanking) graphql.Marshaler {
-			return ec.marshalOContentRanking2ᚖviewcountᚋgraphᚐContentRanking(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
+			return ec.marshalOContentRanking2ᚖviewcountᚋresolversᚋloadersᚐRanking(ctx, selections, v)
 		},
 		true,
 		false,
@@ -4316,8 +4312,8 @@ func (ec *executionContext) _Query_topEpisodes(ctx context.Context, field graphq
 			return ec.Resolvers.Query().TopEpisodes(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(*string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *EpisodeRanking) graphql.Marshaler {
-			return ec.marshalOEpisodeRanking2ᚖviewcountᚋgraphᚐEpisodeRanking(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
+			return ec.marshalOEpisodeRanking2ᚖviewcountᚋresolversᚋloadersᚐRanking(ctx, selections, v)
 		},
 		true,
 		false,
@@ -4360,8 +4356,8 @@ func (ec *executionContext) _Query_trendingContents(ctx context.Context, field g
 			return ec.Resolvers.Query().TrendingContents(ctx, fc.Args["serviceId"].(string), fc.Args["first"].(int32), fc.Args["among"].([]string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ContentRanking) graphql.Marshaler {
-			return ec.marshalOContentRanking2ᚖviewcountᚋgraphᚐContentRanking(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
+			return ec.marshalOContentRanking2ᚖviewcountᚋresolversᚋloadersᚐRanking(ctx, selections, v)
 		},
 		true,
 		false,
@@ -4587,7 +4583,7 @@ func (ec *executionContext) fieldContext_Query___schema(_ context.Context, field
 	return fc, nil
 }
 
-func (ec *executionContext) _RankedContent_rank(ctx context.Context, field graphql.CollectedField, obj *RankedContent) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedContent_rank(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4610,7 +4606,7 @@ func (ec *executionContext) fieldContext_RankedContent_rank(_ context.Context, f
 	return graphql.NewScalarFieldContext("RankedContent", field, false, false, "Int")
 }
 
-func (ec *executionContext) _RankedContent_previousRank(ctx context.Context, field graphql.CollectedField, obj *RankedContent) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedContent_previousRank(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4633,7 +4629,7 @@ func (ec *executionContext) fieldContext_RankedContent_previousRank(_ context.Co
 	return graphql.NewScalarFieldContext("RankedContent", field, false, false, "Int")
 }
 
-func (ec *executionContext) _RankedContent_previousViews(ctx context.Context, field graphql.CollectedField, obj *RankedContent) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedContent_previousViews(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4642,7 +4638,7 @@ func (ec *executionContext) _RankedContent_previousViews(ctx context.Context, fi
 			return ec.fieldContext_RankedContent_previousViews(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.PreviousViews, nil
+			return obj.PreviousViews()
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
@@ -4653,10 +4649,10 @@ func (ec *executionContext) _RankedContent_previousViews(ctx context.Context, fi
 	)
 }
 func (ec *executionContext) fieldContext_RankedContent_previousViews(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RankedContent", field, false, false, "Int64")
+	return graphql.NewScalarFieldContext("RankedContent", field, true, false, "Int64")
 }
 
-func (ec *executionContext) _RankedContent_views(ctx context.Context, field graphql.CollectedField, obj *RankedContent) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedContent_views(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4665,21 +4661,21 @@ func (ec *executionContext) _RankedContent_views(ctx context.Context, field grap
 			return ec.fieldContext_RankedContent_views(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.Views, nil
+			return obj.Views()
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
-			return ec.marshalNInt642int64(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
+			return ec.marshalNInt642ᚖint64(ctx, selections, v)
 		},
 		true,
 		true,
 	)
 }
 func (ec *executionContext) fieldContext_RankedContent_views(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RankedContent", field, false, false, "Int64")
+	return graphql.NewScalarFieldContext("RankedContent", field, true, false, "Int64")
 }
 
-func (ec *executionContext) _RankedContent_content(ctx context.Context, field graphql.CollectedField, obj *RankedContent) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedContent_content(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4711,7 +4707,7 @@ func (ec *executionContext) fieldContext_RankedContent_content(_ context.Context
 	return fc, nil
 }
 
-func (ec *executionContext) _RankedEpisode_rank(ctx context.Context, field graphql.CollectedField, obj *RankedEpisode) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedEpisode_rank(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4734,7 +4730,7 @@ func (ec *executionContext) fieldContext_RankedEpisode_rank(_ context.Context, f
 	return graphql.NewScalarFieldContext("RankedEpisode", field, false, false, "Int")
 }
 
-func (ec *executionContext) _RankedEpisode_previousRank(ctx context.Context, field graphql.CollectedField, obj *RankedEpisode) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedEpisode_previousRank(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4757,7 +4753,7 @@ func (ec *executionContext) fieldContext_RankedEpisode_previousRank(_ context.Co
 	return graphql.NewScalarFieldContext("RankedEpisode", field, false, false, "Int")
 }
 
-func (ec *executionContext) _RankedEpisode_previousViews(ctx context.Context, field graphql.CollectedField, obj *RankedEpisode) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedEpisode_previousViews(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4766,7 +4762,7 @@ func (ec *executionContext) _RankedEpisode_previousViews(ctx context.Context, fi
 			return ec.fieldContext_RankedEpisode_previousViews(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.PreviousViews, nil
+			return obj.PreviousViews()
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
@@ -4777,10 +4773,10 @@ func (ec *executionContext) _RankedEpisode_previousViews(ctx context.Context, fi
 	)
 }
 func (ec *executionContext) fieldContext_RankedEpisode_previousViews(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RankedEpisode", field, false, false, "Int64")
+	return graphql.NewScalarFieldContext("RankedEpisode", field, true, false, "Int64")
 }
 
-func (ec *executionContext) _RankedEpisode_views(ctx context.Context, field graphql.CollectedField, obj *RankedEpisode) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedEpisode_views(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4789,21 +4785,21 @@ func (ec *executionContext) _RankedEpisode_views(ctx context.Context, field grap
 			return ec.fieldContext_RankedEpisode_views(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.Views, nil
+			return obj.Views()
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
-			return ec.marshalNInt642int64(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
+			return ec.marshalNInt642ᚖint64(ctx, selections, v)
 		},
 		true,
 		true,
 	)
 }
 func (ec *executionContext) fieldContext_RankedEpisode_views(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RankedEpisode", field, false, false, "Int64")
+	return graphql.NewScalarFieldContext("RankedEpisode", field, true, false, "Int64")
 }
 
-func (ec *executionContext) _RankedEpisode_episode(ctx context.Context, field graphql.CollectedField, obj *RankedEpisode) (ret graphql.Marshaler) {
+func (ec *executionContext) _RankedEpisode_episode(ctx context.Context, field graphql.CollectedField, obj *loaders.Ranked) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -6283,11 +6279,15 @@ func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj
 	switch obj := (obj).(type) {
 	case nil:
 		return graphql.Null
+	case loaders.Episode:
+		return ec._Episode(ctx, sel, &obj)
 	case *loaders.Episode:
 		if obj == nil {
 			return graphql.Null
 		}
 		return ec._Episode(ctx, sel, obj)
+	case loaders.Content:
+		return ec._Content(ctx, sel, &obj)
 	case *loaders.Content:
 		if obj == nil {
 			return graphql.Null
@@ -6306,11 +6306,15 @@ func (ec *executionContext) __Entity(ctx context.Context, sel ast.SelectionSet, 
 	switch obj := (obj).(type) {
 	case nil:
 		return graphql.Null
+	case loaders.Episode:
+		return ec._Episode(ctx, sel, &obj)
 	case *loaders.Episode:
 		if obj == nil {
 			return graphql.Null
 		}
 		return ec._Episode(ctx, sel, obj)
+	case loaders.Content:
+		return ec._Content(ctx, sel, &obj)
 	case *loaders.Content:
 		if obj == nil {
 			return graphql.Null
@@ -6491,7 +6495,7 @@ func (ec *executionContext) _ContentEdge(ctx context.Context, sel ast.SelectionS
 
 var contentRankingImplementors = []string{"ContentRanking"}
 
-func (ec *executionContext) _ContentRanking(ctx context.Context, sel ast.SelectionSet, obj *ContentRanking) graphql.Marshaler {
+func (ec *executionContext) _ContentRanking(ctx context.Context, sel ast.SelectionSet, obj *loaders.Ranking) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, contentRankingImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -6856,7 +6860,7 @@ func (ec *executionContext) _EpisodeEdge(ctx context.Context, sel ast.SelectionS
 
 var episodeRankingImplementors = []string{"EpisodeRanking"}
 
-func (ec *executionContext) _EpisodeRanking(ctx context.Context, sel ast.SelectionSet, obj *EpisodeRanking) graphql.Marshaler {
+func (ec *executionContext) _EpisodeRanking(ctx context.Context, sel ast.SelectionSet, obj *loaders.Ranking) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, episodeRankingImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -7192,7 +7196,7 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 
 var rankedContentImplementors = []string{"RankedContent"}
 
-func (ec *executionContext) _RankedContent(ctx context.Context, sel ast.SelectionSet, obj *RankedContent) graphql.Marshaler {
+func (ec *executionContext) _RankedContent(ctx context.Context, sel ast.SelectionSet, obj *loaders.Ranked) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, rankedContentImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -7245,7 +7249,7 @@ func (ec *executionContext) _RankedContent(ctx context.Context, sel ast.Selectio
 
 var rankedEpisodeImplementors = []string{"RankedEpisode"}
 
-func (ec *executionContext) _RankedEpisode(ctx context.Context, sel ast.SelectionSet, obj *RankedEpisode) graphql.Marshaler {
+func (ec *executionContext) _RankedEpisode(ctx context.Context, sel ast.SelectionSet, obj *loaders.Ranked) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, rankedEpisodeImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -8082,6 +8086,24 @@ func (ec *executionContext) marshalNInt642int64(ctx context.Context, sel ast.Sel
 	return res
 }
 
+func (ec *executionContext) unmarshalNInt642ᚖint64(ctx context.Context, v any) (*int64, error) {
+	res, err := graphql.UnmarshalInt64(v)
+	return &res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalNInt642ᚖint64(ctx context.Context, sel ast.SelectionSet, v *int64) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "Int64!")
+		return graphql.Null
+	}
+	_ = sel
+	res := graphql.MarshalInt64(*v)
+	if res == graphql.Null {
+		graphql.AddInvalidNullFromMarshaler(ctx, "Int64!")
+	}
+	return res
+}
+
 func (ec *executionContext) marshalNInterval2ᚖviewcountᚋviewsᚐInterval(ctx context.Context, sel ast.SelectionSet, v *views.Interval) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Interval!")
@@ -8137,11 +8159,11 @@ func (ec *executionContext) marshalNPeriod2viewcountᚋviewsᚐPeriod(ctx contex
 	return res
 }
 
-func (ec *executionContext) marshalNRankedContent2ᚕᚖviewcountᚋgraphᚐRankedContentᚄ(ctx context.Context, sel ast.SelectionSet, v []*RankedContent) graphql.Marshaler {
+func (ec *executionContext) marshalNRankedContent2ᚕᚖviewcountᚋresolversᚋloadersᚐRankedᚄ(ctx context.Context, sel ast.SelectionSet, v []*loaders.Ranked) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNRankedContent2ᚖviewcountᚋgraphᚐRankedContent(ctx, sel, v[i])
+		return ec.marshalNRankedContent2ᚖviewcountᚋresolversᚋloadersᚐRanked(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -8153,7 +8175,7 @@ func (ec *executionContext) marshalNRankedContent2ᚕᚖviewcountᚋgraphᚐRank
 	return ret
 }
 
-func (ec *executionContext) marshalNRankedContent2ᚖviewcountᚋgraphᚐRankedContent(ctx context.Context, sel ast.SelectionSet, v *RankedContent) graphql.Marshaler {
+func (ec *executionContext) marshalNRankedContent2ᚖviewcountᚋresolversᚋloadersᚐRanked(ctx context.Context, sel ast.SelectionSet, v *loaders.Ranked) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "RankedContent!")
 		return graphql.Null
@@ -8161,11 +8183,11 @@ func (ec *executionContext) marshalNRankedContent2ᚖviewcountᚋgraphᚐRankedC
 	return ec._RankedContent(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNRankedEpisode2ᚕᚖviewcountᚋgraphᚐRankedEpisodeᚄ(ctx context.Context, sel ast.SelectionSet, v []*RankedEpisode) graphql.Marshaler {
+func (ec *executionContext) marshalNRankedEpisode2ᚕᚖviewcountᚋresolversᚋloadersᚐRankedᚄ(ctx context.Context, sel ast.SelectionSet, v []*loaders.Ranked) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNRankedEpisode2ᚖviewcountᚋgraphᚐRankedEpisode(ctx, sel, v[i])
+		return ec.marshalNRankedEpisode2ᚖviewcountᚋresolversᚋloadersᚐRanked(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -8177,7 +8199,7 @@ func (ec *executionContext) marshalNRankedEpisode2ᚕᚖviewcountᚋgraphᚐRank
 	return ret
 }
 
-func (ec *executionContext) marshalNRankedEpisode2ᚖviewcountᚋgraphᚐRankedEpisode(ctx context.Context, sel ast.SelectionSet, v *RankedEpisode) graphql.Marshaler {
+func (ec *executionContext) marshalNRankedEpisode2ᚖviewcountᚋresolversᚋloadersᚐRanked(ctx context.Context, sel ast.SelectionSet, v *loaders.Ranked) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "RankedEpisode!")
 		return graphql.Null
@@ -8505,7 +8527,7 @@ func (ec *executionContext) marshalOContentConnection2ᚖviewcountᚋresolvers�
 	return ec._ContentConnection(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOContentRanking2ᚖviewcountᚋgraphᚐContentRanking(ctx context.Context, sel ast.SelectionSet, v *ContentRanking) graphql.Marshaler {
+func (ec *executionContext) marshalOContentRanking2ᚖviewcountᚋresolversᚋloadersᚐRanking(ctx context.Context, sel ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
@@ -8533,7 +8555,7 @@ func (ec *executionContext) marshalOEpisodeConnection2ᚖviewcountᚋresolvers�
 	return ec._EpisodeConnection(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOEpisodeRanking2ᚖviewcountᚋgraphᚐEpisodeRanking(ctx context.Context, sel ast.SelectionSet, v *EpisodeRanking) graphql.Marshaler {
+func (ec *executionContext) marshalOEpisodeRanking2ᚖviewcountᚋresolversᚋloadersᚐRanking(ctx context.Context, sel ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

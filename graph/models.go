@@ -8,14 +8,6 @@ import (
 	"viewcount/views"
 )
 
-// Contents with more than 0 views, most viewed first, leaving out hidden contents. Ties are in ascending byte order of their ids.
-type ContentRanking struct {
-	// Within the last minute. Every write that was answered before it is included. Only on a Cassandra store of
-	// format 1 may `ALL_TIME` and backdated views lag, by up to 15 minutes.
-	AsOf    time.Time        `json:"asOf"`
-	Entries []*RankedContent `json:"entries"`
-}
-
 // The record of an admin's write.
 type Correction struct {
 	// When it was made.
@@ -52,38 +44,6 @@ type CorrectionEdge struct {
 	// Pass it as `after` to read on from here.
 	Cursor string      `json:"cursor"`
 	Node   *Correction `json:"node"`
-}
-
-// Episodes with more than 0 views, most viewed first, leaving out hidden contents. Ties are in ascending byte order of their ids.
-type EpisodeRanking struct {
-	// Within the last minute. Every write that was answered before it is included. Only on a Cassandra store of
-	// format 1 may `ALL_TIME` and backdated views lag, by up to 15 minutes.
-	AsOf    time.Time        `json:"asOf"`
-	Entries []*RankedEpisode `json:"entries"`
-}
-
-// A content and its views in the period.
-type RankedContent struct {
-	// From 1, within `among`. No two entries share a rank.
-	Rank int32 `json:"rank"`
-	// Its rank in the whole period before, such as yesterday for `TODAY`. Null if `previousViews` is null, or not above 0.
-	PreviousRank *int32 `json:"previousRank,omitempty"`
-	// Its views in the period before. Null for `ALL_TIME`, and once part of that period's history has expired.
-	PreviousViews *int64           `json:"previousViews,omitempty"`
-	Views         int64            `json:"views"`
-	Content       *loaders.Content `json:"content"`
-}
-
-// An episode and its views in the period.
-type RankedEpisode struct {
-	// From 1, within `among`. No two entries share a rank.
-	Rank int32 `json:"rank"`
-	// Its rank in the whole period before, such as yesterday for `TODAY`. Null if `previousViews` is null, or not above 0.
-	PreviousRank *int32 `json:"previousRank,omitempty"`
-	// Its views in the period before. Null for `ALL_TIME`, and once part of that period's history has expired.
-	PreviousViews *int64           `json:"previousViews,omitempty"`
-	Views         int64            `json:"views"`
-	Episode       *loaders.Episode `json:"episode"`
 }
 
 // What became of a write.

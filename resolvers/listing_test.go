@@ -55,7 +55,7 @@ func (s *site) walk(order string, first int, between func()) string {
 
 func TestEveryOrder(t *testing.T) {
 	s := newSite(t, core.Options{})
-	natural := strings.Fields("-1 01화 1화 2화 10화 99999999999999999999 100000000000000000000 S1E2 S1E10 S2E1 a 외전")
+	natural := strings.Fields("-1 01화 1화 2화 2.5화 ３화 10화 99999999999999999999 100000000000000000000 S1E2 S1E10 S2E1 a 외전")
 	for i, id := range natural {
 		s.add("s", "c", id, int64(1+i%2), 0)
 	}
@@ -66,9 +66,9 @@ func TestEveryOrder(t *testing.T) {
 	}
 	for order, want := range map[string]string{
 		"ID_DESCENDING": reversed(slices.Sorted(slices.Values(natural))), "NATURAL": strings.Join(natural, " "), "NATURAL_DESCENDING": reversed(natural),
-		"MOST_VIEWED": "01화 2화 99999999999999999999 S1E2 S2E1 외전 -1 1화 10화 100000000000000000000 S1E10 a",
+		"MOST_VIEWED": "01화 2화 ３화 99999999999999999999 S1E2 S2E1 외전 -1 1화 2.5화 10화 100000000000000000000 S1E10 a",
 	} {
-		for _, first := range []int{1, 5, 12, 50} {
+		for _, first := range []int{1, 5, 14, 50} {
 			storetest.Equal(t, order, s.walk(order, first, func() {}), want)
 		}
 		storetest.Equal(t, "totalCount", s.page(order, 0, nil).TotalCount, len(natural))

@@ -50,11 +50,11 @@ func (q query) Contents(ctx context.Context, serviceID string, contentIDs []stri
 	if err != nil {
 		return nil, err
 	}
-	return loaders.Contents(ctx, len(contentIDs), func(i int) (string, string) { return serviceID, contentIDs[i] }), nil
+	return loaders.Contents(ctx, len(contentIDs), func(i int) (string, views.Key) { return serviceID, views.Key{Content: contentIDs[i]} }), nil
 }
 
-func (q query) Service(_ context.Context, serviceID string) (*loaders.Service, error) {
-	return &loaders.Service{ServiceID: serviceID, HistorySince: new(q.domain.Reader.HistorySince())}, q.domain.Policy.CheckService(serviceID)
+func (q query) Service(ctx context.Context, serviceID string) (*loaders.Service, error) {
+	return loaders.NewService(ctx, serviceID), q.domain.Policy.CheckService(serviceID)
 }
 
 func (q query) Services(ctx context.Context, first int32) ([]string, error) {

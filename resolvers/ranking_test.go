@@ -98,6 +98,26 @@ func TestPrivateEpisodeRankingsCoverAmong(t *testing.T) {
 	}
 }
 
+func TestPrivateHistoryGuardsTheViewsInRankings(t *testing.T) {
+	private := rankedSite(t, core.Options{Access: access.Options{PrivateHistory: true}})
+	public := rankedSite(t, core.Options{Access: access.Options{PrivateHistory: true, PublicRankingViews: true}})
+	ask := func(s *site, role access.Role, field, args, fields string) string {
+		_, next := s.start(s.as(role), `{ top: `+field+`(serviceId: "webtoon", among: ["tower"] `+args+`) { entries { `+fields+` } } }`, nil)
+		return encode(next())
+	}
+	for _, field := range []string{"topContents", "topEpisodes", "trendingContents"} {
+		const figures = `{"data":{"top":{"entries":[{"views":900,"previousViews":0}]}}}`
+		storetest.Equal(t, "an analyst's", ask(private, access.Analyst, field, "", "views previousViews"), figures)
+		storetest.Equal(t, "anyone's, once they are public", ask(public, access.Anonymous, field, "", "views previousViews"), figures)
+		for _, role := range []access.Role{access.Anonymous, access.Viewer} {
+			texttest.Expect(t, ask(private, role, field, "", "rank views"), "FORBIDDEN", "--public-ranking-views", `"data":{"top":null}`)
+			texttest.Expect(t, ask(private, role, field, "", "rank previousViews"), "FORBIDDEN", `[{"rank":1,"previousViews":null}]`)
+			storetest.Equal(t, "ranks", ask(private, role, field, "", "rank previousRank"), `{"data":{"top":{"entries":[{"rank":1,"previousRank":null}]}}}`)
+		}
+	}
+	storetest.Equal(t, "all-time counts", ask(private, access.Anonymous, "topContents", "period: ALL_TIME", "views"), `{"data":{"top":{"entries":[{"views":900}]}}}`)
+}
+
 func TestACorrectionShowsInTheNextRanking(t *testing.T) {
 	s := rankedSite(t, core.Options{})
 	expect := func(contents, episodes string) {

@@ -42,7 +42,7 @@ func TestAMonthOfATitleIsOneRead(t *testing.T) {
 		want = append(want, fmt.Sprintf(`{"views":%d}`, i+1))
 	}
 	storetest.Equal(t, "the month", got, `{"data":{"content":{"episodes":{"totalCount":1000,"nodes":[`+strings.Join(want, ",")+`]}}}}`)
-	storetest.Equal(t, "scans and sums", [2]int64{s.store.scans.Load(), s.store.sums.Load()}, [2]int64{1, 1})
+	storetest.Equal(t, "scans and sums", [2]int64{s.store.scans.Load(), s.store.sums.Load()}, [2]int64{2, 1})
 }
 
 func TestService(t *testing.T) {

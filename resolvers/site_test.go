@@ -61,7 +61,7 @@ func (m *meter) Scan(ctx context.Context, service, content string, after views.K
 }
 
 func (m *meter) Sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error {
-	if of.Contents != nil || of.Grain == views.ByService {
+	if of.Contents != nil || of.Span != (views.Span{}) || of.Grain == views.ByService {
 		m.days.Add(int64(in[len(in)-1]-in[0]) / views.SlotsPerDay)
 		if err := m.read(ctx, service, &m.sums, 1); err != nil {
 			return err

@@ -100,7 +100,8 @@ test("private history asks for a token, and a creator's opens their studio and n
   await page.getByRole("heading", { name: "This is private" }).waitFor();
   await shows(page, { "Last 7 days": undefined });
   await page.getByRole("link", { name: "Overview" }).click();
-  await eventually(() => rows(page, "Trending"), [["달빛", "1,200"]]);
+  await eventually(() => rows(page, "Trending"), [["달빛"]]);
+  await eventually(async () => (await rows(page, "Top titles")).slice(0, 1).map(([rank, , title, views]) => [rank, title, views]), [["1", "heiress", ""]]);
 });
 
 test("an admin selects a spike, clears it, hides the title, and reads the corrections", async (t) => {

@@ -45,7 +45,7 @@ test("a dist build runs every example in GraphiQL, with no CDN, under a path pre
   for (const name of Object.keys(examples)) {
     const tab = page.getByRole("tab", { name });
     await tab.click();
-    if (["History", "Report", "Correct"].includes(name)) await setHeaders();
+    if (["History", "Report", "Rank", "Correct"].includes(name)) await setHeaders();
     await run(name);
     await holds(result, answers[name]);
     const cut = await editor.evaluate((element) => element.CodeMirror.getScrollInfo()).then(({ width, clientWidth }) => width > clientWidth);

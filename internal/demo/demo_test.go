@@ -47,7 +47,7 @@ func TestSeed(t *testing.T) {
 	if want := []string{"podcast", "video", "webtoon"}; !slices.Equal(services, want) {
 		t.Fatalf("services are %q, want %q", services, want)
 	}
-	chart := must(domain.Reader.Chart(access.Anonymous, now.Add(-30*24*time.Hour), now.Truncate(time.Hour), views.Hourly, "UTC"))
+	chart := must(domain.Reader.NewChart(now.Add(-30*24*time.Hour), now.Truncate(time.Hour), views.Hourly, "UTC"))
 	for _, service := range services {
 		top := must(domain.Rankings.TopContents(ctx, ranking.Request{Service: service, Period: views.Last7Days, TimeZone: "UTC", First: 1})).Entries[0]
 		var hours []int64

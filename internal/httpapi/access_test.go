@@ -57,8 +57,8 @@ var rights = map[string]map[string]string{
 	"PageInfo":             {anyone: "hasNextPage hasPreviousPage startCursor endCursor"},
 	"ContentRanking":       {anyone: "asOf entries"},
 	"EpisodeRanking":       {anyone: "asOf entries"},
-	"RankedContent":        {anyone: "views content rank previousRank previousViews"},
-	"RankedEpisode":        {anyone: "views episode rank previousRank previousViews"},
+	"RankedContent":        {anyone: "content rank previousRank", contentHistory: "views previousViews"},
+	"RankedEpisode":        {anyone: "episode rank previousRank", contentHistory: "views previousViews"},
 	"Correction":           {anyone: "at kind actor reason contentId episodeId views toContentId toEpisodeId from to"},
 	"_Service":             {anyone: "sdl"},
 }

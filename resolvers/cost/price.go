@@ -207,7 +207,7 @@ func (p *pricing) field(r rule, f graphql.CollectedField, in scope) {
 	inner.objects = min(in.objects*max(length, 1), maxFields+1)
 
 	failures := 0
-	if !t.NonNull || len(f.Definition.Arguments) > 0 {
+	if !t.NonNull || len(f.Definition.Arguments) > 0 || r.guarded {
 		failures = in.objects
 	}
 	if t.Elem != nil && !t.Elem.NonNull {

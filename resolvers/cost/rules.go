@@ -19,6 +19,8 @@ type rule struct {
 	text func(idBytes) int
 	// charge refuses arguments that are past their limits, and spends what the field reads or writes.
 	charge func(*call)
+	// guarded marks a field that can fail, though it has no arguments and is never null.
+	guarded bool
 }
 
 const (
@@ -126,8 +128,8 @@ func rules() map[string]map[string]rule {
 		"Interval":          {"start": free, "views": free},
 		"ContentRanking":    {"asOf": free, "entries": page},
 		"EpisodeRanking":    {"asOf": free, "entries": page},
-		"RankedContent":     {"rank": free, "previousRank": free, "previousViews": free, "views": free, "content": free},
-		"RankedEpisode":     {"rank": free, "previousRank": free, "previousViews": free, "views": free, "episode": free},
+		"RankedContent":     {"rank": free, "previousRank": free, "previousViews": free, "views": {guarded: true}, "content": free},
+		"RankedEpisode":     {"rank": free, "previousRank": free, "previousViews": free, "views": {guarded: true}, "episode": free},
 	}
 }
 

@@ -41,10 +41,8 @@ func Write(ctx context.Context, value any) any {
 		return many(ctx, v, interval)
 	case []*loaders.EpisodeEdge:
 		return many(ctx, v, episodeEdge)
-	case []*graph.RankedContent:
-		return many(ctx, v, rankedContent)
-	case []*graph.RankedEpisode:
-		return many(ctx, v, rankedEpisode)
+	case []*loaders.Ranked:
+		return many(ctx, v, ranked)
 	}
 	return value
 }
@@ -142,37 +140,21 @@ func episodeEdge(op operation, f field) writer[loaders.EpisodeEdge] {
 	})
 }
 
-func rankedContent(op operation, f field) writer[graph.RankedContent] {
-	return object(op, f, "RankedContent", func(f field) writer[graph.RankedContent] {
+func ranked(op operation, f field) writer[loaders.Ranked] {
+	return object(op, f, f.Definition.Type.Name(), func(f field) writer[loaders.Ranked] {
 		switch f.Name {
 		case "rank":
-			return func(r *reply, e *graph.RankedContent) { r.number(int64(e.Rank)) }
+			return func(r *reply, e *loaders.Ranked) { r.number(int64(e.Rank)) }
 		case "previousRank":
-			return func(r *reply, e *graph.RankedContent) { numberOrNull(r, e.PreviousRank) }
+			return func(r *reply, e *loaders.Ranked) { numberOrNull(r, e.PreviousRank) }
 		case "previousViews":
-			return func(r *reply, e *graph.RankedContent) { numberOrNull(r, e.PreviousViews) }
+			return func(r *reply, e *loaders.Ranked) { r.count(e.PreviousViews()) }
 		case "views":
-			return func(r *reply, e *graph.RankedContent) { r.number(e.Views) }
+			return func(r *reply, e *loaders.Ranked) { r.count(e.Views()) }
 		case "content":
-			return through(func(e *graph.RankedContent) *loaders.Content { return e.Content }, content(op, f))
-		}
-		return nil
-	})
-}
-
-func rankedEpisode(op operation, f field) writer[graph.RankedEpisode] {
-	return object(op, f, "RankedEpisode", func(f field) writer[graph.RankedEpisode] {
-		switch f.Name {
-		case "rank":
-			return func(r *reply, e *graph.RankedEpisode) { r.number(int64(e.Rank)) }
-		case "previousRank":
-			return func(r *reply, e *graph.RankedEpisode) { numberOrNull(r, e.PreviousRank) }
-		case "previousViews":
-			return func(r *reply, e *graph.RankedEpisode) { numberOrNull(r, e.PreviousViews) }
-		case "views":
-			return func(r *reply, e *graph.RankedEpisode) { r.number(e.Views) }
+			return through(func(e *loaders.Ranked) *loaders.Content { return e.Content }, content(op, f))
 		case "episode":
-			return through(func(e *graph.RankedEpisode) *loaders.Episode { return e.Episode }, episode(op, f))
+			return through(func(e *loaders.Ranked) *loaders.Episode { return e.Episode }, episode(op, f))
 		}
 		return nil
 	})

@@ -63,7 +63,7 @@ func (r *reply) count(n *int64, err error) {
 		r.failed = true
 		return
 	}
-	r.number(*n)
+	numberOrNull(r, n)
 }
 
 func one[T any](ctx context.Context, value *T, compile compiler[T]) any {

@@ -16,7 +16,7 @@ import (
 // Feeds give all the subscribers to a change one object, so whatever else they select of it is read once too.
 type Feeds struct {
 	episodes *feed[views.Key, *loaders.Episode]
-	contents *feed[string, *loaders.Content]
+	contents *feed[views.Key, *loaders.Content]
 	stop     context.CancelFunc
 	work     sync.WaitGroup
 }
@@ -34,10 +34,10 @@ func New(domain *core.Core, metrics prometheus.Registerer) *Feeds {
 			return loaders.New(ctx, domain).KnownEpisode(service, key, count, err)
 		},
 	}
-	f.contents = &feed[string, *loaders.Content]{
-		read: domain.Reader.Totals, seats: seats,
-		event: func(service, content string, total int64, err error) *loaders.Content {
-			return loaders.New(ctx, domain).KnownContent(service, content, total, err)
+	f.contents = &feed[views.Key, *loaders.Content]{
+		read: domain.Reader.Counts, seats: seats,
+		event: func(service string, key views.Key, total int64, err error) *loaders.Content {
+			return loaders.New(ctx, domain).KnownContent(service, key, total, err)
 		},
 	}
 	f.work.Go(func() { f.episodes.run(ctx) })
@@ -52,7 +52,7 @@ func (f *Feeds) Episode(ctx context.Context, service string, key views.Key) (<-c
 
 // Content follows a content's total until ctx ends. The ids must have been checked.
 func (f *Feeds) Content(ctx context.Context, service, content string) (<-chan *loaders.Content, error) {
-	return f.contents.follow(ctx, service, content)
+	return f.contents.follow(ctx, service, views.Key{Content: content})
 }
 
 // Close stops following counts.

@@ -2,44 +2,33 @@ package loaders
 
 import (
 	"context"
-	"time"
 
-	"viewcount/resolvers/scalar"
 	"viewcount/views"
 )
 
 // An Episode is the schema's type of that name.
 type Episode struct {
 	ServiceID, ContentID, EpisodeID string
-
-	page *episodePage
-	i    int
-}
-
-type episodePage struct {
-	*Loaders
-	episodes []Episode
-	counts   lazy[*lookup[views.Key]]
-	contents lazy[[]*Content]
-	history  histories
+	element
 }
 
 // Episodes returns a page of n episodes for ctx's field. Their ids must have been checked.
 func Episodes(ctx context.Context, n int, key func(i int) (service string, key views.Key)) []*Episode {
 	list := of(ctx).episodes(n, key)
 	if n > 0 {
-		expect(ctx, "Episode", list[0].page.expect)
+		list[0].page.expect(ctx, "Episode")
 	}
 	return list
 }
 
 func (l *Loaders) episodes(n int, key func(i int) (service string, key views.Key)) []*Episode {
-	page := &episodePage{Loaders: l, episodes: make([]Episode, n)}
-	list := make([]*Episode, n)
+	episodes, list := make([]Episode, n), make([]*Episode, n)
+	p := &page{Loaders: l, n: n, key: func(i int) (string, views.Key) {
+		return episodes[i].ServiceID, views.Key{Content: episodes[i].ContentID, Episode: episodes[i].EpisodeID}
+	}}
 	for i := range list {
 		service, k := key(i)
-		page.episodes[i] = Episode{service, k.Content, k.Episode, page, i}
-		list[i] = &page.episodes[i]
+		episodes[i], list[i] = Episode{service, k.Content, k.Episode, element{p, i}}, &episodes[i]
 	}
 	return list
 }
@@ -54,50 +43,17 @@ func (l *Loaders) KnownEpisode(service string, key views.Key, count int64, err e
 // Counted returns, for ctx's field, an episode whose count came with its write.
 func Counted(ctx context.Context, service string, key views.Key, count int64) *Episode {
 	e := of(ctx).KnownEpisode(service, key, count, nil)
-	expect(ctx, "Episode", e.page.expect)
+	e.page.expect(ctx, "Episode")
 	return e
 }
 
-func (p *episodePage) know(counts []int64, err error) {
-	p.counts.get(func() *lookup[views.Key] { return known[views.Key](counts, err) })
-}
-
-func (p *episodePage) len() int { return len(p.episodes) }
-
-func (p *episodePage) key(i int) (string, views.Key) {
-	e := &p.episodes[i]
-	return e.ServiceID, views.Key{Content: e.ContentID, Episode: e.EpisodeID}
-}
-
-func (p *episodePage) queueCounts() *lookup[views.Key] {
-	return p.counts.get(func() *lookup[views.Key] { return enqueue(p.Loaders, &p.Loaders.counts, p.len(), p.key) })
-}
-
-// contentPage has each episode's content. The episodes of one content share it.
-func (p *episodePage) contentPage() []*Content {
-	return p.contents.get(func() []*Content {
-		return p.Loaders.contents(p.len(), func(i int) (string, string) { return p.episodes[i].ServiceID, p.episodes[i].ContentID })
-	})
-}
-
-// ID resolves the field.
-func (e *Episode) ID() string {
-	service, key := e.page.key(e.i)
-	return scalar.Ref{Service: service, Key: key}.NodeID()
+// contentsOfEpisodes has each episode's content. The episodes of one content share it.
+func (p *page) contentsOfEpisodes() []*Content {
+	return p.contents.get(func() []*Content { return p.Loaders.contents(p.n, p.key) })
 }
 
 // ViewCount resolves the field.
 func (e *Episode) ViewCount() (*int64, error) { return e.page.queueCounts().at(e.i) }
 
 // Content resolves the field.
-func (e *Episode) Content() *Content { return e.page.contentPage()[e.i] }
-
-// Views resolves the field.
-func (e *Episode) Views(ctx context.Context, from, to time.Time) (*int64, error) {
-	return e.page.history.views(ctx, e.page, e.i, from, to)
-}
-
-// History resolves the field.
-func (e *Episode) History(ctx context.Context, from, to time.Time, step views.Step, timeZone string) ([]*views.Interval, error) {
-	return e.page.history.chart(ctx, e.page, e.i, from, to, step, timeZone)
-}
+func (e *Episode) Content() *Content { return e.page.contentsOfEpisodes()[e.i] }

@@ -18,38 +18,30 @@ func Fields(op *graphql.OperationContext, set ast.SelectionSet, typeName string)
 	return fields.Collect(op, set, []string{typeName})
 }
 
-// expect calls queue with the fields that ctx's field selects of its objects of one type, through any
-// connection, ranking or result that holds them. It only gathers reads: a field that it misses makes its own.
-func expect(ctx context.Context, typeName string, queue func(*graphql.OperationContext, []graphql.CollectedField)) {
-	expectIn(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field, typeName, queue)
+// expect queues the counts that ctx's field selects of the page's type, through any connection, ranking or
+// result that holds it. It only gathers reads: a field that it misses makes its own.
+func (p *page) expect(ctx context.Context, typeName string) {
+	p.expectIn(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field, typeName)
 }
 
-func expectIn(op *graphql.OperationContext, f graphql.CollectedField, typeName string, queue func(*graphql.OperationContext, []graphql.CollectedField)) {
+func (p *page) expectIn(op *graphql.OperationContext, f graphql.CollectedField, typeName string) {
 	switch name := f.Definition.Type.Name(); name {
 	case typeName, "Node", "_Entity":
-		queue(op, Fields(op, f.Selections, typeName))
+		p.queueSelected(op, Fields(op, f.Selections, typeName))
 	default:
 		for _, inner := range Fields(op, f.Selections, name) {
 			if len(inner.Selections) > 0 {
-				expectIn(op, inner, typeName, queue)
+				p.expectIn(op, inner, typeName)
 			}
 		}
 	}
 }
 
-func (p *episodePage) expect(op *graphql.OperationContext, selected []graphql.CollectedField) {
+func (p *page) queueSelected(op *graphql.OperationContext, selected []graphql.CollectedField) {
 	for _, f := range selected {
-		switch f.Name {
-		case "viewCount":
-			p.queueCounts()
-		case "content":
-			p.contentPage()[0].page.expect(op, Fields(op, f.Selections, "Content"))
+		if f.Name == "content" {
+			p.contentsOfEpisodes()[0].page.queueSelected(op, Fields(op, f.Selections, "Content"))
 		}
-	}
-}
-
-func (p *contentPage) expect(op *graphql.OperationContext, selected []graphql.CollectedField) {
-	for _, f := range selected {
 		if f.Name != "viewCount" {
 			continue
 		}
@@ -58,7 +50,7 @@ func (p *contentPage) expect(op *graphql.OperationContext, selected []graphql.Co
 			chosen = f.ArgumentMap(op.Variables)["episodeIds"]
 		}
 		if chosen == nil {
-			p.queueTotals()
+			p.queueCounts()
 			continue
 		}
 		var ids []string

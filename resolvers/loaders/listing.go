@@ -30,7 +30,7 @@ type EpisodeConnection struct {
 	Nodes    []*Episode
 	PageInfo *PageInfo
 
-	content *Content
+	content element
 	order   reader.Order
 	listed  reader.Page
 }
@@ -55,16 +55,12 @@ func (c *EpisodeConnection) TotalCount(ctx context.Context) (*int32, error) {
 	if c.listed.Total != nil {
 		return new(int32(*c.listed.Total)), nil
 	}
-	l, p := of(ctx), c.content.page
-	sizes, err := p.sizes.get(l, struct{}{}, func() ([]answer[int], error) {
-		return readEach(l, p.len(), func(i int) (int, error) {
-			return l.domain.Reader.CountEpisodes(l.ctx, p.contents[i].ServiceID, p.contents[i].ContentID)
+	return ask(ctx, c.content, question{field: "totalCount"}, func(l *Loaders) ([]answer[int32], error) {
+		return readElements(l, c.content.page, func(ctx context.Context, service string, key views.Key) (int32, error) {
+			n, err := l.domain.Reader.CountEpisodes(ctx, service, key.Content)
+			return int32(n), err
 		}), nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return new(int32(sizes[c.content.i].value)), sizes[c.content.i].err
 }
 
 func (c *EpisodeConnection) cursor(i int) string {
@@ -110,18 +106,16 @@ func (c *Content) Episodes(ctx context.Context, first int32, after *string, orde
 		return nil, err
 	}
 	args := listingArgs{int(first), place, orderBy}
-	pages, err := c.page.listings.get(of(ctx), args, func() ([]answer[*EpisodeConnection], error) { return c.page.list(ctx, args, after), nil })
-	if err != nil {
-		return nil, err
-	}
-	return pages[c.i].value, pages[c.i].err
+	return ask(ctx, c.element, question{"episodes", args}, func(*Loaders) ([]answer[EpisodeConnection], error) {
+		return c.page.list(ctx, args, after), nil
+	})
 }
 
 // list puts the episodes of all the contents on one page, so that their fields are read together too.
-func (p *contentPage) list(ctx context.Context, args listingArgs, after *string) []answer[*EpisodeConnection] {
+func (p *page) list(ctx context.Context, args listingArgs, after *string) []answer[EpisodeConnection] {
 	l := of(ctx)
-	listings := readEach(l, p.len(), func(i int) (reader.Page, error) {
-		return l.domain.Reader.Episodes(l.ctx, p.contents[i].ServiceID, p.contents[i].ContentID, args.order, args.after, args.first)
+	listings := readElements(l, p, func(ctx context.Context, service string, key views.Key) (reader.Page, error) {
+		return l.domain.Reader.Episodes(ctx, service, key.Content, args.order, args.after, args.first)
 	})
 	var refs []scalar.Ref
 	var counts []int64
@@ -139,15 +133,15 @@ func (p *contentPage) list(ctx context.Context, args listingArgs, after *string)
 			episodes[0].page.know(counts, nil)
 		}
 		if l == p.Loaders {
-			expect(ctx, "Episode", episodes[0].page.expect)
+			episodes[0].page.expect(ctx, "Episode")
 		}
 	}
-	pages := make([]answer[*EpisodeConnection], len(listings))
+	pages := make([]answer[EpisodeConnection], len(listings))
 	for i, listing := range listings {
 		n := len(listing.value.Entries)
-		page := &EpisodeConnection{Nodes: episodes[:n], content: p.contents[i], order: args.order, listed: listing.value}
+		page := EpisodeConnection{Nodes: episodes[:n], content: element{p, i}, order: args.order, listed: listing.value}
 		page.PageInfo = NewPageInfo(n, page.cursor, after, listing.value.More)
-		pages[i], episodes = answer[*EpisodeConnection]{page, listing.err}, episodes[n:]
+		pages[i], episodes = answer[EpisodeConnection]{page, listing.err}, episodes[n:]
 	}
 	return pages
 }

@@ -26,9 +26,8 @@ type Loaders struct {
 	slots  lazy[chan struct{}]
 	held   sync.WaitGroup
 
-	mu     sync.Mutex
-	counts []*lookup[views.Key]
-	totals []*lookup[string]
+	mu    sync.Mutex
+	queue []*lookup
 }
 
 // New returns loaders that read under ctx.
@@ -77,11 +76,6 @@ func readEach[T any](l *Loaders, n int, read func(i int) (T, error)) []answer[T]
 	return answers
 }
 
-func readOne[T any](l *Loaders, read func() (T, error)) (T, error) {
-	a := readEach(l, 1, func(int) (T, error) { return read() })[0]
-	return a.value, a.err
-}
-
 // A lazy value is computed by its first reader, while the others wait.
 type lazy[T any] struct {
 	once  sync.Once
@@ -91,35 +85,4 @@ type lazy[T any] struct {
 func (l *lazy[T]) get(compute func() T) T {
 	l.once.Do(func() { l.value = compute() })
 	return l.value
-}
-
-// A memo holds a page's answers to a field, one for each set of arguments.
-type memo[K comparable, T any] struct {
-	entries sync.Map
-}
-
-type memoEntry[T any] struct {
-	mu   sync.Mutex
-	done bool
-	answer[T]
-}
-
-// get computes an answer with the loaders of the first to ask. Subscribers share a page, so if that one
-// leaves meanwhile its reads stop, and the next to ask starts again.
-func (m *memo[K, T]) get(l *Loaders, args K, compute func() (T, error)) (value T, err error) {
-	found, ok := m.entries.Load(args)
-	if !ok {
-		found, _ = m.entries.LoadOrStore(args, &memoEntry[T]{})
-	}
-	e := found.(*memoEntry[T])
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.done {
-		if l.ctx.Err() != nil {
-			return value, views.ErrTooSlow
-		}
-		e.value, e.err = compute()
-		e.done = l.ctx.Err() == nil
-	}
-	return e.value, e.err
 }

@@ -13,58 +13,51 @@ import (
 )
 
 // A lookup is the keys of one page, and then their values.
-type lookup[K any] struct {
+type lookup struct {
 	loaders *Loaders
-	runs    []run[K]
+	runs    []run
 	thunk   dataloader.Thunk[[]int64] // set when it leaves the queue
 	once    sync.Once
 	answer[[]int64]
 }
 
-// A run is neighbouring keys that share a service.
-type run[K any] struct {
-	service string
-	keys    []K
+// A run is neighbouring keys that one read can answer.
+type run struct {
+	source
+	keys []views.Key
 }
 
-// enqueue adds a lookup of n keys to one of l's queues.
-func enqueue[K any](l *Loaders, queue *[]*lookup[K], n int, key func(i int) (service string, key K)) *lookup[K] {
-	look, keys, start := &lookup[K]{loaders: l}, make([]K, n), 0
+// A source is the counts of a service's episodes, or the totals of its contents.
+type source struct {
+	service string
+	totals  bool
+}
+
+// enqueue adds a lookup of n keys to the queue.
+func (l *Loaders) enqueue(n int, key func(i int) (service string, key views.Key)) *lookup {
+	look, keys, start := &lookup{loaders: l}, make([]views.Key, n), 0
 	for i := range keys {
 		var service string
 		service, keys[i] = key(i)
-		if i == 0 || service != look.runs[len(look.runs)-1].service {
-			look.runs, start = append(look.runs, run[K]{service: service}), i
+		if from := (source{service, keys[i].Episode == ""}); i == 0 || from != look.runs[len(look.runs)-1].source {
+			look.runs, start = append(look.runs, run{source: from}), i
 		}
 		look.runs[len(look.runs)-1].keys = keys[start : i+1 : i+1]
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	*queue = append(*queue, look)
-	return look
-}
-
-// known returns a lookup that has its answer already.
-func known[K any](values []int64, err error) *lookup[K] {
-	look := &lookup[K]{answer: answer[[]int64]{values, err}}
-	look.once.Do(func() {})
+	l.queue = append(l.queue, look)
 	return look
 }
 
 // await sends whatever is queued, and returns the lookup's values.
-func (look *lookup[K]) await() ([]int64, error) {
+func (look *lookup) await() ([]int64, error) {
 	look.once.Do(func() {
 		l := look.loaders
 		l.held.Wait()
 		l.mu.Lock()
 		if look.thunk == nil {
-			counts, totals := l.domain.Reader.Counts, l.domain.Reader.Totals
-			if l.recent {
-				counts, totals = l.domain.Reader.RecentCounts, l.domain.Reader.RecentTotals
-			}
-			send(l.ctx, l.counts, counts)
-			send(l.ctx, l.totals, totals)
-			l.counts, l.totals = nil, nil
+			l.send()
 		}
 		l.mu.Unlock()
 		look.value, look.err = look.thunk()
@@ -76,7 +69,7 @@ func (look *lookup[K]) await() ([]int64, error) {
 }
 
 // at returns one element's value.
-func (look *lookup[K]) at(i int) (*int64, error) {
+func (look *lookup) at(i int) (*int64, error) {
 	values, err := look.await()
 	if err != nil {
 		return nil, err
@@ -84,51 +77,51 @@ func (look *lookup[K]) at(i int) (*int64, error) {
 	return &values[i], nil
 }
 
-type readFunc[K any] func(ctx context.Context, service string, keys []K) ([]int64, error)
-
-// send gives the dataloader a capacity of exactly these lookups, so the last of them sends the batch
+// send gives the dataloader a capacity of exactly the queue's lookups, so the last of them sends the batch
 // and its timer never runs out.
-func send[K any](ctx context.Context, lookups []*lookup[K], read readFunc[K]) {
-	if len(lookups) == 0 {
-		return
+func (l *Loaders) send() {
+	loader := dataloader.NewBatchedLoader(l.batch,
+		dataloader.WithBatchCapacity[*lookup, []int64](len(l.queue)),
+		dataloader.WithInputCapacity[*lookup, []int64](len(l.queue)),
+		dataloader.WithWait[*lookup, []int64](time.Hour),
+		dataloader.WithCache(&dataloader.NoCache[*lookup, []int64]{}))
+	for _, look := range l.queue {
+		look.thunk = loader.Load(l.ctx, look)
 	}
-	loader := dataloader.NewBatchedLoader(read.batch,
-		dataloader.WithBatchCapacity[*lookup[K], []int64](len(lookups)),
-		dataloader.WithInputCapacity[*lookup[K], []int64](len(lookups)),
-		dataloader.WithWait[*lookup[K], []int64](time.Hour),
-		dataloader.WithCache(&dataloader.NoCache[*lookup[K], []int64]{}))
-	for _, look := range lookups {
-		look.thunk = loader.Load(ctx, look)
-	}
+	l.queue = nil
 }
 
-// batch makes one read for each service, and deals the values back out in the order asked.
-func (read readFunc[K]) batch(ctx context.Context, lookups []*lookup[K]) []*dataloader.Result[[]int64] {
-	index := map[string]int{}
-	var services []run[K]
-	for _, l := range lookups {
-		for _, r := range l.runs {
-			if i, ok := index[r.service]; ok {
-				services[i].keys = append(services[i].keys, r.keys...)
+// batch makes one read for each source, and deals the values back out in the order asked.
+func (l *Loaders) batch(ctx context.Context, lookups []*lookup) []*dataloader.Result[[]int64] {
+	read := l.domain.Reader.Counts
+	if l.recent {
+		read = l.domain.Reader.RecentCounts
+	}
+	index := map[source]int{}
+	var reads []run
+	for _, look := range lookups {
+		for _, r := range look.runs {
+			if i, ok := index[r.source]; ok {
+				reads[i].keys = append(reads[i].keys, r.keys...)
 			} else {
-				index[r.service] = len(services)
-				services = append(services, r)
+				index[r.source] = len(reads)
+				reads = append(reads, r)
 			}
 		}
 	}
-	answers := make([]answer[[]int64], len(services))
-	_ = batch.Each(len(services), readsAtOnce, func(i int) error {
+	answers := make([]answer[[]int64], len(reads))
+	_ = batch.Each(len(reads), readsAtOnce, func(i int) error {
 		if answers[i].err = views.ErrTooSlow; ctx.Err() == nil {
-			answers[i].value, answers[i].err = read(ctx, services[i].service, services[i].keys)
+			answers[i].value, answers[i].err = read(ctx, reads[i].service, reads[i].keys)
 		}
 		return nil // the errors are in the answers
 	})
 
 	results := make([]*dataloader.Result[[]int64], len(lookups))
-	for i, l := range lookups {
+	for i, look := range lookups {
 		results[i] = &dataloader.Result[[]int64]{}
-		for _, r := range l.runs {
-			a := &answers[index[r.service]]
+		for _, r := range look.runs {
+			a := &answers[index[r.source]]
 			if a.err != nil {
 				results[i].Error = a.err
 				continue

@@ -12,6 +12,12 @@ type Node interface {
 	ID() string
 }
 
+// ID resolves the field.
+func (e element) ID() string {
+	service, key := e.page.key(e.i)
+	return scalar.Ref{Service: service, Key: key}.NodeID()
+}
+
 // Nodes returns a node for each ref, and nil for a zero one. The episodes are one page, and the contents another.
 func Nodes(ctx context.Context, refs []scalar.Ref) []Node {
 	var episodes, contents []int
@@ -26,7 +32,7 @@ func Nodes(ctx context.Context, refs []scalar.Ref) []Node {
 	for i, e := range Episodes(ctx, len(episodes), func(i int) (string, views.Key) { return refs[episodes[i]].Service, refs[episodes[i]].Key }) {
 		nodes[episodes[i]] = e
 	}
-	for i, c := range Contents(ctx, len(contents), func(i int) (string, string) { return refs[contents[i]].Service, refs[contents[i]].Content }) {
+	for i, c := range Contents(ctx, len(contents), func(i int) (string, views.Key) { return refs[contents[i]].Service, refs[contents[i]].Key }) {
 		nodes[contents[i]] = c
 	}
 	return nodes

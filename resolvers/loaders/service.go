@@ -12,31 +12,21 @@ import (
 type Service struct {
 	ServiceID    string
 	HistorySince *time.Time
-
-	total   memo[struct{}, int64]
-	history histories
+	element
 }
 
-func (s *Service) len() int                    { return 1 }
-func (s *Service) key(int) (string, views.Key) { return s.ServiceID, views.Key{} }
+// NewService returns a service for ctx's field.
+func NewService(ctx context.Context, id string) *Service {
+	l := of(ctx)
+	p := &page{Loaders: l, n: 1, key: func(int) (string, views.Key) { return id, views.Key{} }}
+	return &Service{id, new(l.domain.Reader.HistorySince()), element{page: p}}
+}
 
 // ViewCount resolves the field.
 func (s *Service) ViewCount(ctx context.Context) (*int64, error) {
-	l := of(ctx)
-	total, err := s.total.get(l, struct{}{}, func() (int64, error) {
-		return readOne(l, func() (int64, error) { return l.domain.Reader.ServiceTotal(l.ctx, s.ServiceID) })
+	return ask(ctx, s.element, question{field: "viewCount"}, func(l *Loaders) ([]answer[int64], error) {
+		return readEach(l, 1, func(int) (int64, error) { return l.domain.Reader.ServiceTotal(l.ctx, s.ServiceID) }), nil
 	})
-	return &total, err
-}
-
-// Views resolves the field.
-func (s *Service) Views(ctx context.Context, from, to time.Time) (*int64, error) {
-	return s.history.views(ctx, s, 0, from, to)
-}
-
-// History resolves the field.
-func (s *Service) History(ctx context.Context, from, to time.Time, step views.Step, timeZone string) ([]*views.Interval, error) {
-	return s.history.chart(ctx, s, 0, from, to, step, timeZone)
 }
 
 // A ContentConnection is the schema's type of that name.
@@ -79,14 +69,15 @@ func (s *Service) Contents(ctx context.Context, first int32, after, prefix *stri
 		}
 	}
 	l, more := of(ctx), false
-	found, err := readOne(l, func() (found []views.Count, err error) {
+	listed := readEach(l, 1, func(int) (found []views.Count, err error) {
 		found, more, err = l.domain.Reader.Contents(l.ctx, s.ServiceID, start, above, int(first))
 		return found, err
-	})
-	if err != nil {
-		return nil, err
+	})[0]
+	found := listed.value
+	if listed.err != nil {
+		return nil, listed.err
 	}
-	page := &ContentConnection{Nodes: l.contents(len(found), func(i int) (string, string) { return s.ServiceID, found[i].Content })}
+	page := &ContentConnection{Nodes: l.contents(len(found), func(i int) (string, views.Key) { return s.ServiceID, found[i].Key })}
 	page.PageInfo = NewPageInfo(len(found), page.cursor, after, more)
 	if len(found) > 0 {
 		totals := make([]int64, len(found))
@@ -94,7 +85,7 @@ func (s *Service) Contents(ctx context.Context, first int32, after, prefix *stri
 			totals[i] = c.Views
 		}
 		page.Nodes[0].page.know(totals, nil)
-		expect(ctx, "Content", page.Nodes[0].page.expect)
+		page.Nodes[0].page.expect(ctx, "Content")
 	}
 	return page, nil
 }

@@ -53,18 +53,6 @@ type Page struct {
 	HasPrevious bool
 }
 
-// Previous returns an entry's rank and views in the period before, or nil for what it has none of.
-func (p Page) Previous(entry int) (rank *int32, count *int64) {
-	e := &p.Entries[entry]
-	if e.PreviousRank != 0 {
-		rank = &e.PreviousRank
-	}
-	if p.HasPrevious {
-		count = &e.PreviousViews
-	}
-	return rank, count
-}
-
 // Rankings are refreshed only while they are asked for. It is safe for concurrent use.
 type Rankings struct {
 	store     Store

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"viewcount/views"
-	"viewcount/views/access"
 )
 
 // A Chart is a checked request for history, which can be read for any episode or content.
@@ -13,11 +12,6 @@ type Chart struct {
 	reader *Reader
 	starts []time.Time
 	bounds views.Intervals // one more than starts
-}
-
-// Chart is [Reader.NewChart], for callers that have yet to move to it.
-func (r *Reader) Chart(_ access.Role, from, to time.Time, step views.Step, timeZone string) (*Chart, error) {
-	return r.NewChart(from, to, step, timeZone)
 }
 
 // NewChart checks a request for the whole steps of a time zone that overlap [from, to).

@@ -5,18 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"viewcount/internal/ground/batch"
 	"viewcount/internal/ground/memo"
 	"viewcount/views"
 )
 
-const (
-	// Finding that a count of 0 has no history reads every day that is kept. For clearedLife after that,
-	// only the hours since are read, so just a pair of backdated writes that cancel out can go unseen.
-	clearedLife = 10 * time.Minute
-	// fewCleared episodes are read one by one. For more, their whole content is.
-	fewCleared = 8
-)
+// Finding that a count of 0 has no history reads every day that is kept. For clearedLife after that,
+// only the hours since are read, so just a pair of backdated writes that cancel out can go unseen.
+const clearedLife = 10 * time.Minute
 
 type serviceKey struct {
 	service string
@@ -63,7 +58,7 @@ func (r *Reader) withoutCleared(ctx context.Context, service string, counts []vi
 	for _, key := range zeros {
 		if dated[key] {
 			r.cleared.Invalidate(serviceKey{service, key})
-		} else if from == first {
+		} else if from == first && len(zeros) <= smallContent { // more would push out all others
 			r.cleared.Set(serviceKey{service, key}.clone(), now)
 		}
 	}
@@ -76,29 +71,25 @@ func (r *Reader) dated(ctx context.Context, service string, keys []views.Key, fr
 	for i := range slots {
 		slots[i] = from + views.Slot(i)
 	}
-	parts := selections(keys, fewCleared)
+	parts, err := r.selections(ctx, service, keys)
 	// A store may yield a slot in parts that cancel out.
 	type cell struct {
 		views.Key
 		slot int
 	}
-	wanted := make(map[views.Key]bool, len(keys))
+	dated, sums := make(map[views.Key]bool, len(keys)), map[cell]int64{}
 	for _, key := range keys {
-		wanted[key] = false
+		dated[key] = false
 	}
-	sums := make([]map[cell]int64, len(parts))
-	err := batch.Each(len(parts), 1, func(i int) error {
-		sums[i] = map[cell]int64{}
-		return r.sums(ctx, service, parts[i], slots, func(key views.Key, slot int, n int64) {
-			if _, ok := wanted[key]; ok {
-				sums[i][cell{key, slot}] += n
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = r.sums(ctx, service, parts[i], slots, func(key views.Key, slot int, n int64) {
+			if _, wanted := dated[key]; wanted {
+				sums[cell{key, slot}] += n
 			}
 		})
-	})
-	for _, part := range sums {
-		for c, n := range part {
-			wanted[c.Key] = wanted[c.Key] || n != 0
-		}
 	}
-	return wanted, err
+	for c, n := range sums {
+		dated[c.Key] = dated[c.Key] || n != 0
+	}
+	return dated, err
 }

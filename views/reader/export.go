@@ -172,7 +172,12 @@ func (e *export) addCounts(ctx context.Context, page []views.Count) error {
 		for i, c := range page {
 			keys[i] = c.Key
 		}
-		sums, err := e.span.Read(ctx, e.frame.Service, keys)
+		// A page's episodes are neighbours, so one read covers them however many contents they are in.
+		of := views.Selection{Grain: views.ByEpisode, Span: views.Span{Low: keys[len(keys)-1], High: keys[0]}}
+		if e.ByContent {
+			of = views.Selection{Grain: views.ByContent, Contents: contentsOf(keys)}
+		}
+		sums, err := e.span.read(ctx, e.frame.Service, keys, of)
 		if err != nil {
 			return err
 		}

@@ -9,17 +9,11 @@ import (
 
 // Hidden says of each key's content whether rankings leave it out. The ids must have been checked.
 func (r *Reader) Hidden(ctx context.Context, service string, keys []views.Key) ([]bool, error) {
-	contents, hidden := make([]string, len(keys)), make([]bool, len(keys))
-	for i, key := range keys {
-		contents[i] = key.Content
+	hidden := make([]bool, len(keys))
+	values, err := limited(ctx, r.scans, func() ([][]byte, error) { return r.store.GetEntries(ctx, views.HiddenSet(service), contentsOf(keys)) })
+	for i, value := range values {
+		hidden[i] = views.IsHidden(value)
 	}
-	err := r.scans.Do(ctx, func() error {
-		values, err := r.store.GetEntries(ctx, views.HiddenSet(service), contents)
-		for i, value := range values {
-			hidden[i] = views.IsHidden(value)
-		}
-		return err
-	})
 	if errors.Is(err, views.ErrNeedsUpgrade) { // such a store can hide nothing
 		return hidden, nil
 	}

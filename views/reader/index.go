@@ -3,7 +3,6 @@ package reader
 import (
 	"context"
 	"hash/fnv"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -39,6 +38,7 @@ type index struct {
 	entries []Entry
 	read    time.Time
 	tooMany bool
+	cleared int // how many were left out
 
 	mu     sync.Mutex
 	orders map[Order]ordering
@@ -81,12 +81,8 @@ func (r *Reader) index(ctx context.Context, name indexName) (all *index, fresh b
 		if caller, ok := access.CallerOf(ctx); ok {
 			shared = access.WithCaller(shared, caller)
 		}
-		all, err = r.indexes.Get(shared, name, func(ctx context.Context, name indexName) (all *index, err error) {
-			err = r.largeIndexes.Do(ctx, func() (err error) {
-				all, err = r.readIndex(ctx, name, maxIndexed)
-				return err
-			})
-			return all, err
+		all, err = r.indexes.Get(shared, name, func(ctx context.Context, name indexName) (*index, error) {
+			return limited(ctx, r.largeIndexes, func() (*index, error) { return r.readIndex(ctx, name, maxIndexed) })
 		})
 	}
 	if err == nil && all.tooMany {
@@ -109,8 +105,8 @@ func (r *Reader) readIndex(ctx context.Context, name indexName, most int) (*inde
 			return all, nil
 		}
 		if len(rows) < limit {
-			counts, err = r.withoutCleared(ctx, name.service, counts)
-			all.entries = entriesOf(counts)
+			listed, err := r.withoutCleared(ctx, name.service, counts)
+			all.entries, all.cleared = entriesOf(listed), len(counts)-len(listed)
 			return all, err
 		}
 	}
@@ -124,8 +120,7 @@ func (all *index) sorted(order Order) ordering {
 	defer all.mu.Unlock()
 	o, ok := all.orders[order]
 	if !ok {
-		o.entries = slices.Clone(all.entries)
-		slices.SortFunc(o.entries, order.compare)
+		o.entries = order.sorted(all.entries)
 		hash := fnv.New64a()
 		var id []byte
 		for _, e := range o.entries {

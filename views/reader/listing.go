@@ -85,21 +85,49 @@ func cut(entries []Entry, start, first int) Page {
 	return Page{Entries: entries[start:end], More: end < len(entries), Total: new(len(entries))}
 }
 
-// scanPage reads a page in the store's own order. It is not whole if leaving episodes out has made it short.
+// mostZeros is how many counts of 0 a page may look into. Past that, its content's index does it once for all.
+const mostZeros = 100
+
+// scanPage reads a page in the store's own order. It is not whole if it met too many counts of 0.
 func (r *Reader) scanPage(ctx context.Context, service, content, below string, first int) (_ Page, whole bool, _ error) {
 	var after views.Key
 	if below != "" {
 		after = views.Key{Content: content, Episode: below}
 	}
-	counts, err := r.Scan(ctx, service, content, after, first+1)
-	last := len(counts) <= first
-	if err == nil {
-		counts, err = r.withoutCleared(ctx, service, counts)
+	counts, whole, err := r.list(ctx, service, after, first+1, func(zeros int) bool {
+		all, held := r.indexes.GetIfPresent(indexName{service: service, content: content})
+		return zeros > mostZeros || held && all.cleared > mostZeros
+	}, func(after views.Key, limit int) ([]views.Count, error) {
+		return r.store.Scan(ctx, service, content, after, limit)
+	})
+	return Page{Entries: entriesOf(counts[:min(len(counts), first)]), More: len(counts) > first, Fresh: err == nil}, whole, err
+}
+
+// list reads on until it has n counts that are not cleared, or has all. It gives up, and is not whole, once
+// tooMany says so of the counts of 0 that it has met.
+func (r *Reader) list(ctx context.Context, service string, after views.Key, n int, tooMany func(zeros int) bool,
+	read func(after views.Key, limit int) ([]views.Count, error)) (counts []views.Count, whole bool, _ error) {
+	for zeros, last := 0, false; len(counts) < n && !last; {
+		limit := min(n-len(counts)+3*zeros, scanRows)
+		found, err := limited(ctx, r.scans, func() ([]views.Count, error) { return read(after, limit) })
+		for _, c := range found {
+			if after = c.Key; c.Views == 0 {
+				zeros++
+			}
+		}
+		if last = len(found) < limit; err != nil || zeros > 0 && tooMany(zeros) {
+			return nil, false, err
+		}
+		if found, err = r.withoutCleared(ctx, service, found); err != nil {
+			return nil, false, err
+		}
+		if counts == nil {
+			counts = found // most pages are one read, and need no copy
+		} else {
+			counts = append(counts, found...)
+		}
 	}
-	if err != nil {
-		return Page{}, false, err
-	}
-	return Page{Entries: entriesOf(counts[:min(len(counts), first)]), More: len(counts) > first, Fresh: true}, last || len(counts) > first, nil
+	return counts, true, nil
 }
 
 func entriesOf(counts []views.Count) []Entry {
@@ -123,34 +151,9 @@ func (r *Reader) CountEpisodes(ctx context.Context, service, content string) (in
 // ascending byte order. It leaves out those that have a total of 0 and no history.
 func (r *Reader) Contents(ctx context.Context, service, prefix, after string, first int) (totals []views.Count, more bool, err error) {
 	began := r.now()
-	for limit := first + 1; len(totals) <= first; limit = min(4*limit, scanRows) {
-		var found []views.Count
-		if err := r.scans.Do(ctx, func() (err error) {
-			found, err = r.store.Contents(ctx, service, prefix, after, limit)
-			return err
-		}); err != nil {
-			return nil, false, err
-		}
-		last := len(found) < limit
-		if !last {
-			after = found[limit-1].Content
-		}
-		if found, err = r.withoutCleared(ctx, service, found); err != nil {
-			return nil, false, err
-		}
-		if totals = append(totals, found...); last {
-			break
-		}
-	}
-	r.totals.saw(service, began, len(totals), func(i int) views.Count { return totals[i] })
-	return totals[:min(len(totals), first)], len(totals) > first, nil
-}
-
-// ServiceTotal returns the sum over a service's contents.
-func (r *Reader) ServiceTotal(ctx context.Context, service string) (total int64, err error) {
-	err = r.scans.Do(ctx, func() (err error) {
-		total, err = r.store.ServiceTotal(ctx, service)
-		return err
+	totals, _, err = r.list(ctx, service, views.Key{Content: after}, first+1, func(int) bool { return false }, func(after views.Key, limit int) ([]views.Count, error) {
+		return r.store.Contents(ctx, service, prefix, after.Content, limit)
 	})
-	return total, err
+	r.counts.saw(service, began, len(totals), func(i int) views.Count { return totals[i] })
+	return totals[:min(len(totals), first)], len(totals) > first, err
 }

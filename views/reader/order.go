@@ -1,8 +1,11 @@
 package reader
 
 import (
-	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
 	"strings"
+	"unicode"
 )
 
 // An Order is that of a content's episodes. The values are part of the API.
@@ -22,51 +25,80 @@ type Entry struct {
 	Views   int64
 }
 
-func (o Order) compare(a, b Entry) int {
-	switch o {
-	case IDDescending:
-		return strings.Compare(b.Episode, a.Episode)
-	case NaturalDescending:
+func (o Order) compare(a, b Entry) int { return o.compareKeys(o.key(a), o.key(b)) }
+
+func (o Order) compareKeys(a, b string) int {
+	if o == IDDescending || o == NaturalDescending {
 		a, b = b, a
-	case MostViewed:
-		if a.Views != b.Views {
-			return cmp.Compare(b.Views, a.Views)
-		}
-	case Natural:
 	}
-	return compareNatural(a.Episode, b.Episode)
+	return strings.Compare(a, b)
 }
 
-// compareNatural compares runs of digits as numbers of any length, and breaks a tie by bytes.
-func compareNatural(a, b string) int {
-	x, y := a, b
-	for x != "" && y != "" {
-		if !isDigit(x[0]) || !isDigit(y[0]) {
-			if x[0] != y[0] {
-				return cmp.Compare(x[0], y[0])
+// sorted returns a sorted copy.
+func (o Order) sorted(entries []Entry) []Entry {
+	type keyed struct {
+		key   string
+		place int
+	}
+	keys := make([]keyed, len(entries))
+	for i, e := range entries {
+		keys[i] = keyed{o.key(e), i}
+	}
+	slices.SortFunc(keys, func(a, b keyed) int { return o.compareKeys(a.key, b.key) })
+	sorted := make([]Entry, len(entries))
+	for i, k := range keys {
+		sorted[i] = entries[k.place]
+	}
+	return sorted
+}
+
+// key returns bytes that sort as the entry does. They end with its id, which breaks a tie.
+func (o Order) key(e Entry) string {
+	key := make([]byte, 0, 64)
+	if o == MostViewed {
+		key = binary.BigEndian.AppendUint64(key, math.MaxInt64-uint64(e.Views))
+	}
+	if o != IDDescending {
+		key = append(appendNatural(key, e.Episode), 0)
+	}
+	return string(append(key, e.Episode...))
+}
+
+// appendNatural writes each run of digits as its length and then its value, so that numbers of any length
+// compare as numbers. A point between two runs sorts after any text, which puts 7.5화 after 7화.
+func appendNatural(key []byte, id string) []byte {
+	for afterNumber := false; id != ""; afterNumber = true {
+		text := strings.IndexFunc(id, unicode.IsDigit)
+		if text < 0 {
+			return append(key, id...)
+		}
+		if point := id[:text]; (point == "." || point == "．") && afterNumber {
+			key = append(key, 0xff)
+		} else {
+			key = append(key, point...)
+		}
+		rest := strings.TrimLeftFunc(id[text:], unicode.IsDigit)
+		key = append(key, '0', 0, 0)
+		start := len(key)
+		for _, r := range id[text : len(id)-len(rest)] {
+			if digit := asciiDigit(r); digit != '0' || len(key) > start {
+				key = append(key, digit)
 			}
-			x, y = x[1:], y[1:]
-			continue
 		}
-		var m, n string
-		m, x = cutNumber(x)
-		n, y = cutNumber(y)
-		if m != n {
-			return cmp.Or(cmp.Compare(len(m), len(n)), strings.Compare(m, n))
-		}
+		binary.BigEndian.PutUint16(key[start-2:], uint16(len(key)-start))
+		id = rest
 	}
-	return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(a, b))
+	return key
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-// cutNumber returns the digits that s starts with, less their leading zeros, and what follows them.
-func cutNumber(s string) (digits, rest string) {
-	start, end := 0, 0
-	for ; end < len(s) && isDigit(s[end]); end++ {
-		if start == end && s[end] == '0' {
-			start++
-		}
+// asciiDigit takes a digit of any script. Unicode keeps those in runs of ten, from 0 to 9.
+func asciiDigit(r rune) byte {
+	if r <= '9' {
+		return byte(r)
 	}
-	return s[start:end], s[end:]
+	zero := r
+	for unicode.IsDigit(zero - 1) {
+		zero--
+	}
+	return '0' + byte((r-zero)%10)
 }

@@ -11,18 +11,23 @@ import (
 	"viewcount/views/access"
 )
 
-// Shared reads are sized in keys. Fewer go together where each total is a sum of its episodes.
-const (
-	countsPerRead = 400
-	sumsPerRead   = 40
-)
+// A Store is what a [Reader] reads.
+type Store interface {
+	views.HistoryReader
+	views.Catalogue
+	Counts(ctx context.Context, service string, keys []views.Key) ([]int64, error)
+	Totals(ctx context.Context, service string, contents []string) ([]int64, error)
+	KeepsTotals() bool
+	ServiceTotal(ctx context.Context, service string) (int64, error)
+	GetEntries(ctx context.Context, c views.Collection, keys []string) ([][]byte, error)
+}
 
 // Options are a [Reader]'s settings and collaborators.
 type Options struct {
 	Policy     *access.Policy
 	Retention  *views.Retention
 	ShareReads bool // merge concurrent reads, which pays when the store is across a network
-	// MaxStaleness is how old [Reader.RecentCounts] and [Reader.RecentTotals] may be.
+	// MaxStaleness is how old [Reader.RecentCounts] may be.
 	MaxStaleness time.Duration
 	Now          func() time.Time
 }
@@ -30,13 +35,12 @@ type Options struct {
 // A Reader reads a store. It is safe for concurrent use.
 type Reader struct {
 	ctx       context.Context // the server's own
-	store     views.Store
+	store     Store
 	policy    *access.Policy
 	retention *views.Retention
 	now       func() time.Time
 
-	counts *recent[views.Key]
-	totals *recent[string]
+	counts *recent
 	scans  batch.Limiter
 	zones  views.Zones
 
@@ -46,17 +50,10 @@ type Reader struct {
 }
 
 // New returns a reader whose shared reads run under ctx.
-func New(ctx context.Context, store views.Store, opts Options) *Reader {
-	totalsPerRead := func() int {
-		if store.KeepsTotals() {
-			return countsPerRead
-		}
-		return sumsPerRead
-	}
+func New(ctx context.Context, store Store, opts Options) *Reader {
 	return &Reader{
 		ctx: ctx, store: store, policy: opts.Policy, retention: opts.Retention, now: opts.Now,
-		counts: newRecent(opts, newSharedReads(ctx, opts.ShareReads, func() int { return countsPerRead }, store.Counts), func(key views.Key) views.Key { return key }),
-		totals: newRecent(opts, newSharedReads(ctx, opts.ShareReads, totalsPerRead, store.Totals), func(content string) views.Key { return views.Key{Content: content} }),
+		counts: newRecent(opts, newSharedReads(ctx, store, opts.ShareReads)),
 		scans:  batch.NewLimiter(16, 1024),
 		zones:  views.NewZones(),
 
@@ -65,12 +62,10 @@ func New(ctx context.Context, store views.Store, opts Options) *Reader {
 }
 
 // Close waits for the shared reads that are running. End their context first.
-func (r *Reader) Close() {
-	r.counts.store.batches.Close()
-	r.totals.store.batches.Close()
-}
+func (r *Reader) Close() { r.counts.store.batches.Close() }
 
-// Counts returns the count of each key, in order. The ids must have been checked.
+// Counts returns the count of each key, in order. The keys are all episodes, or all contents with no
+// episode id, and must have been checked.
 func (r *Reader) Counts(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
 	return r.counts.fresh(ctx, service, keys)
 }
@@ -89,21 +84,38 @@ func (r *Reader) SawCount(service string, began time.Time, count views.Count) {
 	r.counts.saw(service, began, 1, func(int) views.Count { return count })
 }
 
-// Totals returns the sum over each content's episodes, in order. The ids must have been checked.
+// Totals is [Reader.Counts] for the ids of contents.
 func (r *Reader) Totals(ctx context.Context, service string, contents []string) ([]int64, error) {
-	return r.totals.fresh(ctx, service, contents)
+	keys := make([]views.Key, len(contents))
+	for i, content := range contents {
+		keys[i].Content = content
+	}
+	return r.Counts(ctx, service, keys)
 }
 
-// RecentTotals is to [Reader.Totals] as [Reader.RecentCounts] is to [Reader.Counts].
-func (r *Reader) RecentTotals(ctx context.Context, service string, contents []string) ([]int64, error) {
-	return r.totals.read(ctx, service, contents)
+// ServiceTotal returns the sum over a service's contents.
+func (r *Reader) ServiceTotal(ctx context.Context, service string) (int64, error) {
+	return limited(ctx, r.scans, func() (int64, error) { return r.store.ServiceTotal(ctx, service) })
 }
 
 // Scan is [views.Catalogue.Scan]. The ids must have been checked.
-func (r *Reader) Scan(ctx context.Context, service, content string, after views.Key, limit int) (counts []views.Count, err error) {
-	err = r.scans.Do(ctx, func() (err error) {
-		counts, err = r.store.Scan(ctx, service, content, after, limit)
+func (r *Reader) Scan(ctx context.Context, service, content string, after views.Key, limit int) ([]views.Count, error) {
+	return limited(ctx, r.scans, func() ([]views.Count, error) { return r.store.Scan(ctx, service, content, after, limit) })
+}
+
+// limited runs read when the limiter has room for ctx's caller.
+func limited[T any](ctx context.Context, limiter batch.Limiter, read func() (T, error)) (value T, err error) {
+	err = limiter.Do(ctx, func() (err error) {
+		value, err = read()
 		return err
 	})
-	return counts, err
+	return value, err
+}
+
+func contentsOf(keys []views.Key) []string {
+	contents := make([]string, len(keys))
+	for i, key := range keys {
+		contents[i] = key.Content
+	}
+	return contents
 }

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// recentBytes bounds each memory of counts. A full one is emptied, which costs a hot count one
+	// recentBytes bounds the memory of counts. When full it is emptied, which costs a hot count one
 	// read: it needs as much whenever it grows old.
-	recentBytes   = 24 << 20
+	recentBytes   = 48 << 20
 	bytesPerCount = 200 // beside its ids
 )
 
@@ -21,11 +21,10 @@ const (
 // includes every write that was acknowledged maxAge before it was asked for.
 //
 // No count goes back but by a correction, provided that whatever shows a newer one tells saw first.
-type recent[K comparable] struct {
+type recent struct {
 	maxAge time.Duration
 	now    func() time.Time
-	store  *sharedReads[K]
-	keyOf  func(K) views.Key
+	store  *sharedReads
 	// A large lookup waits for its client's share before it starts a refresh that others would wait for.
 	large batch.Limiter
 
@@ -69,25 +68,25 @@ func (c *heldCount) update(r reading) {
 	}
 }
 
-func newRecent[K comparable](opts Options, store *sharedReads[K], keyOf func(K) views.Key) *recent[K] {
-	return &recent[K]{maxAge: opts.MaxStaleness, now: opts.Now, store: store, keyOf: keyOf, large: batch.NewLimiter(8, 1024)}
+func newRecent(opts Options, store *sharedReads) *recent {
+	return &recent{maxAge: opts.MaxStaleness, now: opts.Now, store: store, large: batch.NewLimiter(8, 1024)}
 }
 
 // fresh reads the store.
-func (m *recent[K]) fresh(ctx context.Context, service string, keys []K) ([]int64, error) {
+func (m *recent) fresh(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
 	if m.maxAge == 0 {
 		return m.store.read(ctx, service, keys)
 	}
 	began := m.now()
 	values, err := m.store.read(ctx, service, keys)
 	if err == nil {
-		m.saw(service, began, len(keys), func(i int) views.Count { return views.Count{Key: m.keyOf(keys[i]), Views: values[i]} })
+		m.saw(service, began, len(keys), func(i int) views.Count { return views.Count{Key: keys[i], Views: values[i]} })
 	}
 	return values, err
 }
 
 // saw takes in n counts that the store gave after began. One that is not held needs no room: its next read is later.
-func (m *recent[K]) saw(service string, began time.Time, n int, count func(i int) views.Count) {
+func (m *recent) saw(service string, began time.Time, n int, count func(i int) views.Count) {
 	if m.maxAge == 0 {
 		return
 	}
@@ -103,18 +102,14 @@ func (m *recent[K]) saw(service string, began time.Time, n int, count func(i int
 }
 
 // read asks the store only for what is too old, and is not being read already.
-func (m *recent[K]) read(ctx context.Context, service string, keys []K) (values []int64, err error) {
+func (m *recent) read(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
 	switch {
 	case m.maxAge == 0:
 		return m.store.read(ctx, service, keys)
-	case len(keys) <= m.store.size():
+	case len(keys) <= m.store.size(keys):
 		return m.serve(ctx, service, keys)
 	}
-	err = m.large.Do(ctx, func() (err error) {
-		values, err = m.serve(ctx, service, keys)
-		return err
-	})
-	return values, err
+	return limited(ctx, m.large, func() ([]int64, error) { return m.serve(ctx, service, keys) })
 }
 
 // An awaited count is one of a lookup that a refresh must bring.
@@ -124,10 +119,10 @@ type awaited struct {
 	refresh *refresh
 }
 
-func (m *recent[K]) serve(ctx context.Context, service string, keys []K) ([]int64, error) {
+func (m *recent) serve(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
 	values := make([]int64, len(keys))
 	var waits []awaited
-	var due []K
+	var due []views.Key
 	var dueCounts []*heldCount
 	var mine *refresh
 
@@ -135,7 +130,7 @@ func (m *recent[K]) serve(ctx context.Context, service string, keys []K) ([]int6
 	now := m.now()
 	oldest := now.Add(-m.maxAge)
 	for i, key := range keys {
-		c := m.hold(serviceKey{service, m.keyOf(key)}, now)
+		c := m.hold(serviceKey{service, key}, now)
 		if c.good(oldest) {
 			values[i] = c.value
 			continue
@@ -179,7 +174,7 @@ func (m *recent[K]) serve(ctx context.Context, service string, keys []K) ([]int6
 }
 
 // hold returns a count's place in memory, which it must have before its read begins.
-func (m *recent[K]) hold(name serviceKey, now time.Time) *heldCount {
+func (m *recent) hold(name serviceKey, now time.Time) *heldCount {
 	c := m.counts[name]
 	if c == nil {
 		if m.counts == nil || m.bytes > recentBytes {
@@ -192,7 +187,7 @@ func (m *recent[K]) hold(name serviceKey, now time.Time) *heldCount {
 	return c
 }
 
-func (m *recent[K]) run(ctx context.Context, r *refresh, service string, keys []K, counts []*heldCount) {
+func (m *recent) run(ctx context.Context, r *refresh, service string, keys []views.Key, counts []*heldCount) {
 	var values []int64
 	r.err = views.ErrTooSlow // should the read panic
 	defer func() {

@@ -14,10 +14,28 @@ import (
 	"viewcount/views"
 )
 
-func newTestRecent(t *testing.T, read func(context.Context, string, []string) ([]int64, error)) *recent[string] {
-	store := newSharedReads(t.Context(), false, func() int { return 40 }, read)
+type totalsFunc struct {
+	Store
+	read func(context.Context, string, []string) ([]int64, error)
+}
+
+func (totalsFunc) KeepsTotals() bool { return true }
+
+func (f totalsFunc) Totals(ctx context.Context, service string, contents []string) ([]int64, error) {
+	return f.read(ctx, service, contents)
+}
+
+func newTestRecent(t *testing.T, read func(context.Context, string, []string) ([]int64, error)) *recent {
+	store := newSharedReads(t.Context(), totalsFunc{read: read}, false)
 	t.Cleanup(store.batches.Close)
-	return newRecent(Options{MaxStaleness: time.Second, Now: time.Now}, store, func(id string) views.Key { return views.Key{Content: id} })
+	return newRecent(Options{MaxStaleness: time.Second, Now: time.Now}, store)
+}
+
+func contents(ids ...string) (keys []views.Key) {
+	for _, id := range ids {
+		keys = append(keys, views.Key{Content: id})
+	}
+	return keys
 }
 
 func TestOneReadRefreshesACountForAllWhoAsk(t *testing.T) {
@@ -31,11 +49,11 @@ func TestOneReadRefreshesACountForAllWhoAsk(t *testing.T) {
 		for round := range int64(3) {
 			var all sync.WaitGroup
 			first, leave := context.WithCancel(t.Context())
-			all.Go(func() { _, _ = m.read(first, "s", []string{"hot"}) })
+			all.Go(func() { _, _ = m.read(first, "s", contents("hot")) })
 			synctest.Wait()
 			for i := range 200 {
 				all.Go(func() {
-					if _, err := m.read(t.Context(), "s", []string{"hot", fmt.Sprint(i % 4), "hot"}); err != nil {
+					if _, err := m.read(t.Context(), "s", contents("hot", fmt.Sprint(i%4), "hot")); err != nil {
 						t.Error(err)
 					}
 				})
@@ -86,7 +104,7 @@ func TestRecentCountsAreNeitherTooOldNorGoBack(t *testing.T) {
 						mu.Lock()
 						before, asked := shown, time.Since(start)
 						mu.Unlock()
-						values, _ := read(t.Context(), "s", []string{"c"})
+						values, _ := read(t.Context(), "s", contents("c"))
 						if age := asked - time.Duration(sign*values[0]); age > time.Second || !corrected && values[0] < before {
 							t.Errorf("seed %d: got %d, which is %s old, after %d", seed, values[0], age, before)
 						}
@@ -107,7 +125,7 @@ func TestRecentCountsTakeBoundedMemory(t *testing.T) {
 	})
 	long := strings.Repeat("x", 250)
 	for i := range 2 * recentBytes / 700 {
-		_, err := m.read(t.Context(), long, []string{fmt.Sprint(long, i)})
+		_, err := m.read(t.Context(), long, contents(fmt.Sprint(long, i)))
 		if err != nil || len(m.counts) > recentBytes/700 {
 			t.Fatalf("%d counts are held: %v", len(m.counts), err)
 		}

@@ -8,58 +8,82 @@ import (
 	"viewcount/views"
 )
 
-// sharedReads answers concurrent lookups of one service from one read, which no single caller can cancel.
-type sharedReads[K comparable] struct {
-	batches *batch.Merger[string, *lookup[K]]
-	size    func() int // of a read, in keys
-	share   bool       // without it, every lookup is made alone and at once
+// Shared reads are sized in keys. Fewer go together where each total is a sum of its episodes.
+const (
+	countsPerRead = 400
+	sumsPerRead   = 40
+)
 
+// sharedReads answers concurrent lookups of one service from one read, which no single caller can cancel.
+type sharedReads struct {
+	store   Store
+	batches *batch.Merger[queueName, *lookup]
+	share   bool // without it, every lookup is made alone and at once
 	// A lookup that would fill a read gains nothing by sharing, and a few would fill everyone's queue.
 	// It is made alone, within its client's share.
-	alone func(context.Context, string, []K) ([]int64, error)
 	large batch.Limiter
 }
 
+type queueName struct {
+	service string
+	totals  bool
+}
+
 // A lookup is one request's keys, and then their values.
-type lookup[K comparable] struct {
-	keys   []K
+type lookup struct {
+	keys   []views.Key
 	values []int64
 	err    error
 	origin telemetry.Origin
 }
 
-func newSharedReads[K comparable](ctx context.Context, share bool, size func() int, read func(context.Context, string, []K) ([]int64, error)) *sharedReads[K] {
-	return &sharedReads[K]{size: size, share: share, alone: read, large: batch.NewLimiter(8, 1024), batches: batch.NewMerger(func(service string, lookups []*lookup[K]) {
-		ctx, end := telemetry.Batch(ctx, "read batch", lookups, func(l *lookup[K]) telemetry.Origin { return l.origin })
+func newSharedReads(ctx context.Context, store Store, share bool) *sharedReads {
+	s := &sharedReads{store: store, share: share, large: batch.NewLimiter(8, 1024)}
+	s.batches = batch.NewMerger(func(queue queueName, lookups []*lookup) {
+		ctx, end := telemetry.Batch(ctx, "read batch", lookups, func(l *lookup) telemetry.Origin { return l.origin })
 		defer end()
-		var keys []K
+		var keys []views.Key
 		for _, l := range lookups {
 			keys = append(keys, l.keys...)
 		}
-		values, err := read(ctx, service, keys)
+		values, err := s.alone(ctx, queue.service, keys)
 		for _, l := range lookups {
 			if l.err = err; err == nil {
 				n := len(l.keys)
 				l.values, values = values[:n:n], values[n:]
 			}
 		}
-	})}
+	})
+	return s
 }
 
-func (s *sharedReads[K]) read(ctx context.Context, service string, keys []K) ([]int64, error) {
+func areContents(keys []views.Key) bool { return len(keys) > 0 && keys[0].Episode == "" }
+
+// size returns how many such keys fill a read.
+func (s *sharedReads) size(keys []views.Key) int {
+	if areContents(keys) && !s.store.KeepsTotals() {
+		return sumsPerRead
+	}
+	return countsPerRead
+}
+
+func (s *sharedReads) alone(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
+	if areContents(keys) {
+		return s.store.Totals(ctx, service, contentsOf(keys))
+	}
+	return s.store.Counts(ctx, service, keys)
+}
+
+func (s *sharedReads) read(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
 	if !s.share {
 		return s.alone(ctx, service, keys)
 	}
-	l := &lookup[K]{keys: keys, origin: telemetry.OriginOf(ctx)}
-	size := s.size()
+	size := s.size(keys)
 	if len(keys) > size {
-		err := s.large.Do(ctx, func() (err error) {
-			l.values, err = s.alone(ctx, service, keys)
-			return err
-		})
-		return l.values, err
+		return limited(ctx, s.large, func() ([]int64, error) { return s.alone(ctx, service, keys) })
 	}
-	done, err := s.batches.Join(service, l, len(keys), size)
+	l := &lookup{keys: keys, origin: telemetry.OriginOf(ctx)}
+	done, err := s.batches.Join(queueName{service, areContents(keys)}, l, len(keys), size)
 	if err != nil {
 		return nil, err
 	}

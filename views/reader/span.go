@@ -2,6 +2,7 @@ package reader
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"viewcount/views"
@@ -31,35 +32,38 @@ func (r *Reader) sums(ctx context.Context, service string, of views.Selection, i
 	return r.scans.Do(ctx, func() error { return r.store.Sums(ctx, service, of, in, yield) })
 }
 
+// fewEpisodes of a content are looked up one by one, without asking whether they are neighbours.
+const fewEpisodes = 16
+
 // selections covers keys of one service and one grain in few reads: one for all the contents, or one for
-// each content of which more than few episodes are wanted, and one for each episode besides.
-func selections(keys []views.Key, few int) (parts []views.Selection) {
-	var contents []string
-	episodes, seen := map[string][]string{}, map[views.Key]bool{}
-	for _, key := range keys {
-		if !seen[key] {
-			if seen[key] = true; episodes[key.Content] == nil {
-				contents = append(contents, key.Content)
-			}
-			episodes[key.Content] = append(episodes[key.Content], key.Episode)
-		}
-	}
+// each content among the episodes. Its cost follows the number of keys, and not the contents' sizes.
+func (r *Reader) selections(ctx context.Context, service string, keys []views.Key) (parts []views.Selection, err error) {
+	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), views.Key.Compare))
 	switch {
 	case keys[0].Content == "":
-		return []views.Selection{{Grain: views.ByService}}
+		return []views.Selection{{Grain: views.ByService}}, nil
 	case keys[0].Episode == "":
-		return []views.Selection{{Grain: views.ByContent, Contents: contents}}
+		return []views.Selection{{Grain: views.ByContent, Contents: contentsOf(keys)}}, nil
 	}
-	for _, content := range contents {
-		if len(episodes[content]) > few {
-			parts = append(parts, views.Selection{Grain: views.ByEpisode, Contents: []string{content}})
-			continue
+	for len(keys) > 0 {
+		low, n := keys[0], 0
+		part := views.Selection{Grain: views.ByEpisode, Contents: []string{low.Content}}
+		for ; n < len(keys) && keys[n].Content == low.Content; n++ {
+			part.Episodes = append(part.Episodes, keys[n].Episode)
 		}
-		for _, episode := range episodes[content] {
-			parts = append(parts, views.Select(views.Key{Content: content, Episode: episode}))
+		if high := keys[n-1]; n > fewEpisodes {
+			// One pass costs less than a look-up for each, unless most of what it passes is not wanted.
+			below, err := r.Scan(ctx, service, low.Content, high, 2*n)
+			if err != nil {
+				return nil, err
+			}
+			if len(below) < 2*n || below[2*n-1].Compare(low) <= 0 {
+				part = views.Selection{Grain: views.ByEpisode, Span: views.Span{Low: low, High: high}}
+			}
 		}
+		parts, keys = append(parts, part), keys[n:]
 	}
-	return parts
+	return parts, nil
 }
 
 // A Span is a checked request for the views between two times.
@@ -78,14 +82,22 @@ func (r *Reader) NewSpan(from, to time.Time) (*Span, error) {
 }
 
 // Read returns the views of each key, which must have been checked. The keys are all episodes, all
-// contents, or the zero key of the whole service. It takes one read for all the contents, or one for
-// each content among the episodes, however many of its episodes there are.
+// contents, or the zero key of the whole service.
 func (s *Span) Read(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
+	parts, err := s.reader.selections(ctx, service, keys)
+	if err != nil {
+		return nil, err
+	}
+	return s.read(ctx, service, keys, parts...)
+}
+
+// read takes the keys' views from parts that cover them.
+func (s *Span) read(ctx context.Context, service string, keys []views.Key, parts ...views.Selection) ([]int64, error) {
 	sums := make(map[views.Key]int64, len(keys))
 	for _, key := range keys {
 		sums[key] = 0
 	}
-	for _, part := range selections(keys, 1) {
+	for _, part := range parts {
 		if err := s.reader.sums(ctx, service, part, s.slots, func(key views.Key, _ int, n int64) {
 			if sum, wanted := sums[key]; wanted {
 				sums[key] = sum + n

@@ -8,7 +8,6 @@ import (
 	"pgregory.net/rapid"
 
 	"viewcount/views"
-	"viewcount/views/access"
 )
 
 // A tally is what a store should hold, in the simplest form.
@@ -119,7 +118,7 @@ func model(s *Site) {
 					k.Episode = ""
 				}
 				zone := rapid.SampledFrom([]string{"UTC", "Asia/Kathmandu", "America/St_Johns"}).Draw(t, "zone")
-				chart := must(s.Reader.Chart(access.Admin, start.Add(-4*day), start.Add(day), views.Hourly, zone))(t)
+				chart := must(s.Reader.NewChart(start.Add(-4*day), start.Add(day), views.Hourly, zone))(t)
 				for _, interval := range must(chart.Read(ctx, s.Service, k))(t) {
 					Equal(t, "an hour", interval.Views, m.sum(k, func(at time.Time) bool {
 						return !at.Before(interval.Start) && at.Before(interval.Start.Add(time.Hour))

@@ -46,7 +46,7 @@ func RunFormat1(t *testing.T, open Opener) {
 		{"concurrent views", concurrentViews}, {"sums", sums}, {"dated viewers", datedViewers}, {"dated keys", datedKeys}, {"keys alone", keysAlone},
 		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
 		{"viewers", viewers}, {"concurrent viewers", concurrentViewers}, {"viewers with keys", viewersWithKeys},
-		{"history", history}, {"spans", spans}, {"rankings", rankings}, {"model", model},
+		{"history", history}, {"spans", spans}, {"costs", costs}, {"rankings", rankings}, {"model", model},
 		{"random rankings", func(s *Site) { RunRankings(s, s, 1, len(periods)) }},
 		{"retention", retention}, // last, since it moves the limit for good
 	}...)
@@ -160,7 +160,7 @@ func (s *Site) Dated(content, episode string) (sum int64) {
 
 func (s *Site) chart(content, episode string, from, to time.Time, step views.Step, zone string) (values []int64) {
 	s.T.Helper()
-	chart := must(s.Reader.Chart(access.Admin, from, to, step, zone))(s.T)
+	chart := must(s.Reader.NewChart(from, to, step, zone))(s.T)
 	for _, interval := range must(chart.Read(s.T.Context(), s.Service, views.Key{Content: content, Episode: episode}))(s.T) {
 		values = append(values, interval.Views)
 	}

@@ -21,6 +21,13 @@ export class Refusal extends Error {
 /** @param {unknown} error @param {string} code @returns {error is Refusal} */
 export const refused = (error, code) => error instanceof Refusal && error.code === code;
 
+/** Asks for a ranking with `$figures`, and for its ranks alone where those are private. @param {Ask} ask @param {string} query @param {object} variables */
+export const askRanking = (ask, query, variables) =>
+  ask(query, { ...variables, figures: true }).catch((error) => {
+    if (!refused(error, "FORBIDDEN")) throw error;
+    return ask(query, { ...variables, figures: false });
+  });
+
 /** @param {string} token @param {AbortSignal} [signal] @returns {Ask} */
 export const asker = (token, signal) => async (query, variables) => {
   const response = await fetch(endpoint, {

@@ -5,22 +5,22 @@ import { dayMs, floor, hourMs } from "../calendar.js";
 import { count, growth } from "../format.js";
 import { card, footer, note, notice, table, titleLink } from "../parts.js";
 import { select, spanParams } from "../reports.js";
-import { refused } from "../request.js";
+import { askRanking, refused } from "../request.js";
 
 /** @import { Page } from "../page.js" @import { Ask } from "../request.js" @import { Subject } from "../state.js" */
 
-const query = `query Trending($service: ID!, $among: [ID!]) {
-  top: trendingContents(serviceId: $service, among: $among, first: 7) { asOf entries { views content { contentId } } }
+const query = `query Trending($service: ID!, $among: [ID!], $figures: Boolean!) {
+  top: trendingContents(serviceId: $service, among: $among, first: 7) { asOf entries { views @include(if: $figures) content { contentId } } }
 }`;
 
 /**
  * The rise is on the usual day that the API ranks by. On the day before, the first title could be falling.
  * @param {Ask} ask @param {Subject} subject
- * @returns {Promise<{ id: string, views: number, usual?: number }[]>} without `usual` where history is private
+ * @returns {Promise<{ id: string, views?: number, usual?: number }[]>} without the figures that are private
  */
 async function read(ask, { service, contents: among }) {
-  /** @type {{ asOf: string, entries: { views: number, content: { contentId: string } }[] }} */
-  const { asOf, entries } = (await ask(query, { service, among })).top;
+  /** @type {{ asOf: string, entries: { views?: number, content: { contentId: string } }[] }} */
+  const { asOf, entries } = (await askRanking(ask, query, { service, among })).top;
   if (entries.length === 0) return [];
   const contents = entries.map(({ content }) => content.contentId);
   const to = floor(new Date(asOf), hourMs).getTime() + hourMs - dayMs;
@@ -37,14 +37,16 @@ export function trendingCard(page, subject) {
     (ask) => read(ask, subject),
     (titles) => {
       if (titles.length === 0) return [notice("Nothing is rising", h("p", {}, "A title shows here when it is well above its own recent level."))];
-      const rows = titles.map(({ id, views, usual = 0 }) => [
+      const rows = titles.map(({ id, views = 0, usual = 0 }) => [
         titleLink(id),
         count(views),
         usual > 0 ? h("span", { className: "up" }, growth(views / usual - 1)) : h("span", { className: "new" }, "New"),
       ]);
       /** @type {[string, string][]} */
       const rise = titles[0]?.usual === undefined ? [] : [["Rise", "number strong"]];
-      return [table([["Title", ""], ["24\u00a0hours", "number"], ...rise], rows), footer(note("Against their average day of the week before"))];
+      /** @type {[string, string][]} */
+      const day = titles[0]?.views === undefined ? [] : [["24\u00a0hours", "number"]];
+      return [table([["Title", ""], ...day, ...rise], rows), footer(note("Against their average day of the week before"))];
     },
   );
   return card("Trending", "narrow", panel.element);
