@@ -9,7 +9,6 @@ import (
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
 	"viewcount/resolvers/cost"
-	"viewcount/views/access"
 )
 
 // MaxReplyBytes is the most that [ReplyBytes] adds up to over the admitted operations of one budget.
@@ -18,31 +17,16 @@ const MaxReplyBytes = cost.MaxReplyBytes
 // A Budget is what a request has spent.
 type Budget = cost.Budget
 
-// A Request is what the operations of one HTTP request or one WebSocket have in common.
-type Request struct {
-	// Caller stands in where the context has none from [access.WithCaller].
-	Caller access.Caller
-	// Budget is shared by the operations of a batch. Without one, each has its own.
-	Budget *Budget
-}
+type budgetKey struct{}
 
-type requestKey struct{}
-
-// WithRequest returns a context for r's operations.
-func WithRequest(ctx context.Context, r *Request) context.Context {
-	return context.WithValue(ctx, requestKey{}, r)
-}
-
-func requestOf(ctx context.Context) Request {
-	if r, ok := ctx.Value(requestKey{}).(*Request); ok {
-		return *r
-	}
-	return Request{}
+// WithBudget returns a context whose operations share a budget, as those of a batch do. Without one, each has its own.
+func WithBudget(ctx context.Context, budget *Budget) context.Context {
+	return context.WithValue(ctx, budgetKey{}, budget)
 }
 
 func budgetOf(ctx context.Context) *Budget {
-	if b := requestOf(ctx).Budget; b != nil {
-		return b
+	if budget, ok := ctx.Value(budgetKey{}).(*Budget); ok {
+		return budget
 	}
 	return &Budget{}
 }

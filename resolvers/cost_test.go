@@ -58,7 +58,7 @@ func TestThePriceBoundsTheReplyAndTheReads(t *testing.T) {
 		for _, counter := range []*atomic.Int64{&s.store.keys, &s.store.scans, &s.store.sums, &s.store.days} {
 			counter.Store(0)
 		}
-		op, next := s.start(WithRequest(s.as(access.Admin), &Request{Budget: budget}), query, nil)
+		op, next := s.start(WithBudget(s.as(access.Admin), budget), query, nil)
 		response := next()
 		reply := encode(response)
 		if response.Data == nil {
@@ -153,7 +153,7 @@ func TestABatchPaysForItsDocumentsWhetherCachedOrNot(t *testing.T) {
 	s := newSite(t, core.Options{})
 	document := func(name string) string { return `query ` + name + `{` + texttest.Repeat(3000, `a#: __typename`) + `}` }
 	for _, state := range []string{"cold", "warm"} {
-		ctx := WithRequest(s.as(access.Anonymous), &Request{Budget: &Budget{}})
+		ctx := WithBudget(s.as(access.Anonymous), &Budget{})
 		var refused []bool
 		for _, name := range []string{"A", "A", "B"} {
 			_, next := s.start(ctx, document(name), nil)

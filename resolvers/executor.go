@@ -81,9 +81,6 @@ func callerOf(ctx context.Context) access.Caller {
 
 // prepare gives an operation its loaders, and cuts a mutation loose from its client.
 func (r *root) prepare(ctx context.Context, next graphql.OperationHandler) graphql.ResponseHandler {
-	if _, ok := access.CallerOf(ctx); !ok {
-		ctx = access.WithCaller(ctx, requestOf(ctx).Caller)
-	}
 	op := graphql.GetOperationContext(ctx)
 	// A mutation's writes outlast its client, and what it reads of them does not.
 	newLoaders := loaders.New

@@ -1,10 +1,10 @@
 package views
 
 import (
-	"sync"
-	"sync/atomic"
 	"time"
 	_ "time/tzdata" // for hosts with no zone files
+
+	"viewcount/internal/ground/memo"
 )
 
 // MaxIntervals is the longest history.
@@ -75,31 +75,29 @@ const MaxZoneBytes = 100
 
 // Zones spares each chart the parsing of its zone's rules.
 type Zones struct {
-	byName *sync.Map
-	stored *atomic.Int64
+	byName *memo.Cache[string, *time.Location]
 }
 
 // maxZones is more than there are zones. It bounds their other spellings, such as "Asia//Seoul".
 const maxZones = 1000
 
 // NewZones returns an empty cache.
-func NewZones() Zones { return Zones{new(sync.Map), new(atomic.Int64)} }
+func NewZones() Zones {
+	return Zones{memo.New(memo.Options[string, *time.Location]{MaximumSize: maxZones})}
+}
 
 // Load returns the zone with an IANA name.
 func (z Zones) Load(name string) (*time.Location, error) {
 	name = name[:min(len(name), MaxZoneBytes)]
-	if zone, ok := z.byName.Load(name); ok {
-		return zone.(*time.Location), nil
+	if zone, ok := z.byName.GetIfPresent(name); ok {
+		return zone, nil
 	}
 	zone, err := time.LoadLocation(name)
 	// Go reads "" as UTC, and the other two as the host's zone.
 	if err != nil || name == "" || name == "Local" || name == "localtime" {
 		return nil, Errorf(BadInput, "timeZone %.64q is not an IANA time zone; use a name such as \"Asia/Seoul\" or \"UTC\"", name)
 	}
-	if z.stored.Add(1)%maxZones == 0 {
-		z.byName.Clear()
-	}
-	z.byName.Store(name, zone)
+	z.byName.Set(name, zone)
 	return zone, nil
 }
 

@@ -76,10 +76,22 @@ func (f *cassandraFlags) tls() (*tls.Config, error) {
 	return config, nil
 }
 
-type migrateCmd struct {
-	Cassandra cassandraFlags `embed:"" prefix:"cassandra-"`
+// storeFlags are those of a command that opens a store itself.
+type storeFlags struct {
 	Log       logFlags       `embed:""`
+	Cassandra cassandraFlags `group:"Cassandra:" embed:"" prefix:"cassandra-"`
 }
+
+// config fails with noHosts, which may be nil, unless the store is Cassandra.
+func (f *storeFlags) config(con *console, noHosts error) (cassandra.Config, error) {
+	cfg, err := f.Cassandra.config()
+	if cfg.Log = f.Log.logger(con.err); err == nil && len(cfg.Hosts) == 0 {
+		err = noHosts
+	}
+	return cfg, err
+}
+
+type migrateCmd struct{ storeFlags }
 
 func (*migrateCmd) Help() string {
 	return `It creates what is missing and alters nothing, so it is safe to repeat.
@@ -92,14 +104,10 @@ Examples:
 }
 
 func (c *migrateCmd) Run(ctx context.Context, con *console) error {
-	cfg, err := c.Cassandra.config()
+	cfg, err := c.config(con, errors.New("migrate needs --cassandra-hosts; the embedded store prepares itself"))
 	if err != nil {
 		return err
 	}
-	if len(cfg.Hosts) == 0 {
-		return errors.New("migrate needs --cassandra-hosts; the embedded store prepares itself")
-	}
-	cfg.Log = c.Log.logger(con.err)
 	created, err := cassandra.Migrate(ctx, cfg, c.Cassandra.Replication)
 	for _, name := range created {
 		_, _ = fmt.Fprintln(con.out, "Created", name)

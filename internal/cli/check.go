@@ -13,10 +13,9 @@ import (
 )
 
 type checkCmd struct {
-	DataDir   string         `default:"./data" help:"The embedded store's folder, which no server may have open."`
-	Repair    bool           `help:"Mend each running total that differs from the sum of its episodes."`
-	Log       logFlags       `embed:""`
-	Cassandra cassandraFlags `group:"Cassandra:" embed:"" prefix:"cassandra-"`
+	DataDir string `default:"./data" help:"The embedded store's folder, which no server may have open."`
+	Repair  bool   `help:"Mend each running total that differs from the sum of its episodes."`
+	storeFlags
 }
 
 func (*checkCmd) Help() string {
@@ -30,11 +29,10 @@ Examples:
 }
 
 func (c *checkCmd) Run(ctx context.Context, con *console) error {
-	cfg, err := c.Cassandra.config()
+	cfg, err := c.config(con, nil)
 	if err != nil {
 		return err
 	}
-	cfg.Log = c.Log.logger(con.err)
 	list := &checklist{out: con.out}
 	if len(cfg.Hosts) == 0 {
 		err = c.checkEmbedded(ctx, cfg.Log, list)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -48,7 +49,7 @@ func secret(flag, value, file string) (string, error) {
 	if len(values) > 1 {
 		return "", fmt.Errorf("%s-file: %s must hold the secret alone, on one line", flag, file)
 	}
-	return first(values), err
+	return cmp.Or(values...), err
 }
 
 // secrets returns a setting whose file may hold several values, and comments among them. A title or a note
@@ -78,13 +79,6 @@ func tokens(flag, value, file string) ([]string, error) {
 	return values, err
 }
 
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
-}
-
 type adminFlags struct {
 	AdminToken     string `placeholder:"TOKEN" help:"The token that allows corrections, backfills, import, export and backup."`
 	AdminTokenFile string `placeholder:"FILE" help:"A file of admin tokens, one on each line. A server accepts them all, and a command sends the first."`
@@ -96,7 +90,7 @@ func (f adminFlags) tokens() ([]string, error) {
 
 func (f adminFlags) token() (string, error) {
 	values, err := f.tokens()
-	return first(values), err
+	return cmp.Or(values...), err
 }
 
 type logFlags struct {

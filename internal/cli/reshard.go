@@ -13,23 +13,11 @@ type reshardCmd struct {
 	Finish finishReshardCmd `cmd:"" help:"Copy the old store's keys, hidden titles, corrections and unique viewers into its successor."`
 }
 
-// successorFlags name the new store.
-type successorFlags struct {
-	Cassandra cassandraFlags `embed:"" prefix:"cassandra-"`
-	Log       logFlags       `embed:""`
-}
-
-func (f *successorFlags) config(con *console) (cassandra.Config, error) {
-	cfg, err := f.Cassandra.config()
-	if cfg.Log = f.Log.logger(con.err); err == nil && len(cfg.Hosts) == 0 {
-		err = errors.New("reshard needs --cassandra-hosts; the embedded store has no shards")
-	}
-	return cfg, err
-}
+var errNoShards = errors.New("reshard needs --cassandra-hosts; the embedded store has no shards")
 
 type beginReshardCmd struct {
-	Old string         `arg:"" help:"The old store's counter table, in the same keyspace."`
-	New successorFlags `embed:""`
+	Old string `arg:"" help:"The old store's counter table, in the same keyspace."`
+	storeFlags
 }
 
 func (*beginReshardCmd) Help() string {
@@ -41,7 +29,7 @@ Example:
 }
 
 func (c *beginReshardCmd) Run(ctx context.Context, con *console) error {
-	cfg, err := c.New.config(con)
+	cfg, err := c.config(con, errNoShards)
 	if err != nil {
 		return err
 	}
@@ -55,9 +43,7 @@ func (c *beginReshardCmd) Run(ctx context.Context, con *console) error {
 	return err
 }
 
-type finishReshardCmd struct {
-	New successorFlags `embed:""`
-}
+type finishReshardCmd struct{ storeFlags }
 
 func (*finishReshardCmd) Help() string {
 	return `Stop the old store's servers first. It copies no counts, and is safe to repeat.
@@ -68,7 +54,7 @@ Example:
 }
 
 func (c *finishReshardCmd) Run(ctx context.Context, con *console) error {
-	cfg, err := c.New.config(con)
+	cfg, err := c.config(con, errNoShards)
 	if err != nil {
 		return err
 	}

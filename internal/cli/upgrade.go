@@ -9,9 +9,8 @@ import (
 )
 
 type upgradeCmd struct {
-	DataDir   string         `default:"./data" help:"The embedded store's folder, which no server may have open."`
-	Log       logFlags       `embed:""`
-	Cassandra cassandraFlags `group:"Cassandra:" embed:"" prefix:"cassandra-"`
+	DataDir string `default:"./data" help:"The embedded store's folder, which no server may have open."`
+	storeFlags
 }
 
 func (*upgradeCmd) Help() string {
@@ -24,11 +23,10 @@ Examples:
 }
 
 func (c *upgradeCmd) Run(ctx context.Context, con *console) error {
-	cfg, err := c.Cassandra.config()
+	cfg, err := c.config(con, nil)
 	if err != nil {
 		return err
 	}
-	cfg.Log = c.Log.logger(con.err)
 	bar, stages := newProgress(con.err), map[string]bool{}
 	show := func(stage string, done, of int) {
 		if !bar.visible && !stages[stage] {

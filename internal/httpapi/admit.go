@@ -16,7 +16,7 @@ import (
 	"viewcount/views/access"
 )
 
-var errOverloaded = reasonedError{reason: overloaded, error: views.Errorf(views.Unavailable, "the server is overloaded, and did nothing; try again in a second")}
+var errOverloaded = refusal{reason: overloaded, error: views.Errorf(views.Unavailable, "the server is overloaded, and did nothing; try again in a second")}
 
 // An operation is valid, or has the response that refuses it.
 type operation struct {
@@ -113,7 +113,7 @@ func (q *request) read(r *http.Request) (context.Context, error) {
 	switch {
 	case err != nil || !q.writes():
 	case r.Method == http.MethodGet:
-		err = statusError{badInput("send a mutation by POST: caches and crawlers repeat a GET"), http.StatusMethodNotAllowed}
+		err = refusal{status: http.StatusMethodNotAllowed, error: badInput("send a mutation by POST: caches and crawlers repeat a GET")}
 	default:
 		err = q.api.origins.check(r)
 	}
@@ -123,7 +123,7 @@ func (q *request) read(r *http.Request) (context.Context, error) {
 // parse validates and prices operations under one budget, and returns the context for them.
 func (q *request) parse(ctx context.Context, params []*graphql.RawParams) (_ context.Context, err error) {
 	ctx = access.WithCaller(graphql.StartOperationTrace(ctx), q.caller)
-	ctx = resolvers.WithRequest(ctx, &resolvers.Request{Budget: &q.spent})
+	ctx = resolvers.WithBudget(ctx, &q.spent)
 	q.ops = make([]operation, len(params))
 	unsent := -q.size
 	for i := range q.ops {

@@ -33,5 +33,5 @@ func newMemory() memory {
 // tokens give the ceiling.
 func decodedSize(n int) int { return min(32*n, 6<<20) }
 
-var errOverShare = reasonedError{reason: overShare, error: views.Errorf(views.Unavailable,
+var errOverShare = refusal{reason: overShare, error: views.Errorf(views.Unavailable,
 	"too many large requests and replies are in flight, and this one was not run; read or end the others, and try again")}

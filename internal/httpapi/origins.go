@@ -62,9 +62,9 @@ func (o origins) check(r *http.Request) error {
 	if u, err := url.Parse(origin); err == nil && strings.EqualFold(u.Host, r.Host) {
 		return nil
 	}
+	origin, cure := fmt.Sprintf("%.100s", origin), "add that origin to --cors-origins"
 	if origin == hiddenOrigin {
-		return reasonedError{views.Errorf(views.Forbidden, "the browser hid this page's origin; %s", hiddenOriginCure), badOrigin, origin}
+		cure = hiddenOriginCure
 	}
-	origin = fmt.Sprintf("%.100s", origin)
-	return reasonedError{views.Errorf(views.Forbidden, "pages from %q may not use this server; add that origin to --cors-origins", origin), badOrigin, origin}
+	return refusal{error: views.Errorf(views.Forbidden, "pages from %q may not use this server; %s", origin, cure), reason: badOrigin, origin: origin}
 }

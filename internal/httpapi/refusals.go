@@ -46,14 +46,15 @@ var cures = map[reason]string{
 	unavailable: "the store is failing or its queues are full; see the log's other warnings",
 }
 
-// A reasonedError is a refusal whose reason its code does not give.
-type reasonedError struct {
+// A refusal says what its error's code does not. Each field is optional.
+type refusal struct {
 	error
 	reason reason
+	status int    // of HTTP
 	origin string // for the log, if it is the cause
 }
 
-func (e reasonedError) Unwrap() error { return e.error }
+func (e refusal) Unwrap() error { return e.error }
 
 // reasonOfCode is "" for an unknown outcome and an unknown persisted query, which refuse nothing.
 func reasonOfCode(code string) reason {
@@ -115,15 +116,14 @@ func (r refusals) count(why reason, details ...any) {
 }
 
 func (r refusals) countError(err error) {
-	switch e, ok := errors.AsType[reasonedError](err); {
-	case !ok:
-		r.count(reasonOfCode(string(views.CodeOf(err))))
-	case e.origin == hiddenOrigin:
-		r.count(e.reason, "origin", e.origin, "hidden", hiddenOriginCure)
-	case e.origin != "":
-		r.count(e.reason, "origin", e.origin)
+	e, _ := errors.AsType[refusal](err)
+	switch why := cmp.Or(e.reason, reasonOfCode(string(views.CodeOf(err)))); e.origin {
+	case "":
+		r.count(why)
+	case hiddenOrigin:
+		r.count(why, "origin", e.origin, "hidden", hiddenOriginCure)
 	default:
-		r.count(e.reason)
+		r.count(why, "origin", e.origin)
 	}
 }
 

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -124,10 +125,8 @@ func refuse(w http.ResponseWriter, err error) {
 		status = http.StatusInternalServerError // a proxy may repeat a request that got 503
 	default:
 	}
-	if e, ok := errors.AsType[statusError](err); ok {
-		status = e.status
-	}
-	if status == http.StatusMethodNotAllowed {
+	e, _ := errors.AsType[refusal](err)
+	if status = cmp.Or(e.status, status); status == http.StatusMethodNotAllowed {
 		w.Header().Set("Allow", "GET, POST")
 	}
 	reply(w, nil, status, body{}.response(resolvers.Refusal(err))...)

@@ -19,14 +19,6 @@ const (
 	maxBatch = 100
 )
 
-// A statusError is a refusal that HTTP has a status of its own for.
-type statusError struct {
-	error
-	status int
-}
-
-func (e statusError) Unwrap() error { return e.error }
-
 func badInput(format string, args ...any) error { return views.Errorf(views.BadInput, format, args...) }
 
 // readBody holds room for a body before it reads more than a little of it.
@@ -55,7 +47,7 @@ func (q *request) readBody(r *http.Request) (text []byte, err error) {
 	return text, err
 }
 
-var errTooLarge = statusError{views.Errorf(views.LimitExceeded, "the body is larger than 1 MiB; split the request"), http.StatusRequestEntityTooLarge}
+var errTooLarge = refusal{status: http.StatusRequestEntityTooLarge, error: views.Errorf(views.LimitExceeded, "the body is larger than 1 MiB; split the request")}
 
 // readUnsized reads up to a byte past the limit. It takes a text that is not small for the largest, until
 // it knows better, and calls holding once it has that room.
@@ -88,7 +80,7 @@ func (q *request) readValue(r *http.Request) (any, error) {
 	case http.MethodPost:
 		// Holding to JSON makes a browser ask before it posts from another origin.
 		if !isJSON(r.Header.Get("Content-Type")) {
-			return nil, statusError{badInput("send the request with Content-Type: application/json, in UTF-8"), http.StatusUnsupportedMediaType}
+			return nil, refusal{status: http.StatusUnsupportedMediaType, error: badInput("send the request with Content-Type: application/json, in UTF-8")}
 		}
 		text, err := q.readBody(r)
 		if err == nil {
@@ -99,7 +91,7 @@ func (q *request) readValue(r *http.Request) (any, error) {
 		}
 		return decodeJSON(text)
 	default:
-		return nil, statusError{badInput("use GET or POST"), http.StatusMethodNotAllowed}
+		return nil, refusal{status: http.StatusMethodNotAllowed, error: badInput("use GET or POST")}
 	}
 }
 

@@ -20,19 +20,19 @@ type limiter struct {
 
 	mu               sync.Mutex
 	running, waiting int
-	shares           map[fair.Client]*share
-	queued           []*share // those with reads waiting, least lately served first
+	held             fair.Tally // reads that are running
+	queued           []*line    // least lately served first
 }
 
-type share struct {
-	client  fair.Client
-	running int
-	waiting []chan error // each is sent nil when its read may run, or else its refusal
+// A line is one client's reads that are waiting. Each is sent nil when it may run, or else its refusal.
+type line struct {
+	client fair.Client
+	turns  []chan error
 }
 
 // NewLimiter returns a limiter with these bounds.
 func NewLimiter(running, waiting int) Limiter {
-	return Limiter{&limiter{maxRunning: running, maxWaiting: waiting, shares: map[fair.Client]*share{}}}
+	return Limiter{&limiter{maxRunning: running, maxWaiting: waiting}}
 }
 
 // Do runs read when there is room for ctx's caller. It returns [ErrBusy] if the queue is full and
@@ -41,92 +41,82 @@ func (l *limiter) Do(ctx context.Context, read func() error) error {
 	if ctx.Err() != nil {
 		return ErrTooSlow
 	}
-	s, turn := l.enter(fair.CallerOf(ctx).Client())
-	if turn != nil {
-		if err := l.await(ctx, s, turn); err != nil {
+	who := fair.CallerOf(ctx).Client()
+	if own, turn := l.enter(who); turn != nil {
+		if err := l.await(ctx, own, turn); err != nil {
 			return err
 		}
 	}
-	defer l.leave(s)
+	defer l.leave(who)
 	return read()
 }
 
 // enter returns no channel if the read may run at once.
-func (l *limiter) enter(who fair.Client) (*share, chan error) {
+func (l *limiter) enter(who fair.Client) (*line, chan error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := l.shares[who]
-	if s == nil {
-		s = &share{client: who}
-		l.shares[who] = s
-	}
 	if l.running < l.maxRunning {
 		l.running++
-		s.running++
-		return s, nil
+		l.held.Add(who, 1)
+		return nil, nil
 	}
-	turn := make(chan error, 1)
-	if s.waiting = append(s.waiting, turn); len(s.waiting) == 1 {
-		l.queued = append(l.queued, s)
+	i := slices.IndexFunc(l.queued, func(other *line) bool { return other.client == who })
+	if i < 0 {
+		i, l.queued = len(l.queued), append(l.queued, &line{client: who})
 	}
+	own, turn := l.queued[i], make(chan error, 1)
+	own.turns = append(own.turns, turn)
 	if l.waiting++; l.waiting > l.maxWaiting {
-		longest := s
+		longest := own
 		for _, other := range l.queued {
-			if len(other.waiting) > len(longest.waiting) {
+			if len(other.turns) > len(longest.turns) {
 				longest = other
 			}
 		}
-		l.dequeue(longest, len(longest.waiting)-1) <- ErrBusy
+		l.dequeue(longest, len(longest.turns)-1) <- ErrBusy
 	}
-	return s, turn
+	return own, turn
 }
 
-func (l *limiter) await(ctx context.Context, s *share, turn chan error) error {
+func (l *limiter) await(ctx context.Context, own *line, turn chan error) error {
 	select {
 	case err := <-turn:
 		return err
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
-	if i := slices.Index(s.waiting, turn); i >= 0 {
-		l.dequeue(s, i) <- ErrTooSlow
+	if i := slices.Index(own.turns, turn); i >= 0 {
+		l.dequeue(own, i) <- ErrTooSlow
 	}
 	l.mu.Unlock()
 	if <-turn == nil {
-		l.leave(s)
+		l.leave(own.client)
 	}
 	return ErrTooSlow
 }
 
 // leave hands a read's place to the next.
-func (l *limiter) leave(s *share) {
+func (l *limiter) leave(who fair.Client) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.running--
-	l.forgetIfIdle(s)
-	if len(l.queued) == 0 {
+	if l.held.Add(who, -1); len(l.queued) == 0 {
 		l.running--
 		return
 	}
-	next := slices.MinFunc(l.queued, func(a, b *share) int { return a.running - b.running })
-	i := slices.Index(l.queued, next)
+	// Few clients have a read running, so one that has none is among the first few, however long the queue.
+	first := l.queued[:min(len(l.queued), len(l.held)+1)]
+	next := slices.MinFunc(first, func(a, b *line) int { return l.held[a.client] - l.held[b.client] })
+	i := slices.Index(first, next)
 	l.queued = append(slices.Delete(l.queued, i, i+1), next)
-	next.running++
+	l.held.Add(next.client, 1)
 	l.dequeue(next, 0) <- nil
 }
 
-func (l *limiter) dequeue(s *share, i int) chan error {
-	turn := s.waiting[i]
+func (l *limiter) dequeue(from *line, i int) chan error {
+	turn := from.turns[i]
 	l.waiting--
-	if s.waiting = slices.Delete(s.waiting, i, i+1); len(s.waiting) == 0 {
-		l.queued = slices.DeleteFunc(l.queued, func(other *share) bool { return other == s })
-		l.forgetIfIdle(s)
+	if from.turns = slices.Delete(from.turns, i, i+1); len(from.turns) == 0 {
+		l.queued = slices.DeleteFunc(l.queued, func(other *line) bool { return other == from })
 	}
 	return turn
-}
-
-func (l *limiter) forgetIfIdle(s *share) {
-	if s.running == 0 && len(s.waiting) == 0 {
-		delete(l.shares, s.client)
-	}
 }

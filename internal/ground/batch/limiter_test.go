@@ -54,7 +54,7 @@ func TestLimiterSharesItsRoom(t *testing.T) {
 			synctest.Wait()
 		}
 		expect("the rest", "a3 a4")
-		if l.running != 0 || l.waiting != 0 || len(l.shares) != 0 || len(l.queued) != 0 {
+		if l.running != 0 || l.waiting != 0 || len(l.held) != 0 || len(l.queued) != 0 {
 			t.Errorf("an idle limiter holds %+v", l.limiter)
 		}
 	})
