@@ -57,7 +57,11 @@ func PerhapsWritten(cause error) error {
 }
 
 // These refuse work that was never begun, or give up waiting for a read.
-var ErrBusy, ErrClosing, ErrTooSlow error = batch.ErrBusy, batch.ErrClosing, batch.ErrTooSlow
+var (
+	ErrBusy    error = batch.ErrBusy
+	ErrClosing error = batch.ErrClosing
+	ErrTooSlow error = batch.ErrTooSlow
+)
 
 // ErrNeedsUpgrade is a store's answer to what its format has no room for.
 var ErrNeedsUpgrade = Errorf(BadInput, "this needs a newer format than the store has; its operator can run `viewcount upgrade`")

@@ -26,13 +26,13 @@ func gateFullOf(class overload.Class) *overload.Gate {
 	gate, advance := stoppedGate()
 	queue := make([]overload.Work, 2000)
 	for i := range queue {
-		queue[i] = gate.Begin(client(1), class)
+		queue[i] = gate.Begin(flooder(), class)
 	}
 	for _, work := range queue[:10] {
 		advance(200 * time.Millisecond)
 		work.End(false)
 	}
-	gate.Admit(client(1), func() overload.Class { return class })
+	gate.Admit(flooder(), func() overload.Class { return class })
 	return gate
 }
 
@@ -47,7 +47,7 @@ func TestAnImportWaitsWhileViewsAreDelayed(t *testing.T) {
 	const step = 200 * time.Millisecond
 	gate, advance := stoppedGate()
 	s := newSite(t, core.Options{}, Options{Gate: gate})
-	view := gate.Begin(client(1), overload.Views)
+	view := gate.Begin(flooder(), overload.Views)
 	advance(time.Second)
 	view.End(false)
 	began := time.Now()
@@ -60,7 +60,7 @@ func TestARefusalIsHeldForAConnectionThatDoesNotWait(t *testing.T) {
 	gate, advance := stoppedGate()
 	for range 2000 {
 		advance(time.Millisecond)
-		gate.Admit(client(1), func() overload.Class { return overload.Pages })
+		gate.Admit(flooder(), func() overload.Class { return overload.Pages })
 	}
 	s := newSite(t, core.Options{}, Options{Gate: gate})
 	synctest.Test(t, func(t *testing.T) {
@@ -125,4 +125,4 @@ func TestOverloadShedsReportsThenPagesThenViews(t *testing.T) {
 	}
 }
 
-func client(n byte) fair.Client { return fair.At(netip.AddrFrom4([4]byte{203, 0, 113, n}), 0) }
+func flooder() fair.Client { return fair.At(netip.MustParseAddr("203.0.113.1"), 0) }
