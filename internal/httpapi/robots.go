@@ -64,7 +64,7 @@ var (
 	}
 	// What crawlers say that they do, how they give an address, and a few that do neither.
 	crawlerHints = []string{
-		"bot", "scan", "monitor", "check", "preview", "fetch", "archiv", "index", "audit", "validat", "verif", "uptime", "probe", "search", "seo ", "seo-", "seo/",
+		"bot ", "bot_", "bot(", "bot:", "bot+", "robot", "scan", "monitor", "check", "preview", "fetch", "archiv", "index", "audit", "validat", "verif", "uptime", "probe", "search", "seo ", "seo-", "seo/",
 		"feed", "rss", "parser", "finder", "analy", "inspect", "detect", "synthetic", "screenshot", "favicon", "hook", "link", "site", "optimiz", "security", "certificate",
 		"http:", "https:", "www.", "@", ".com", ".net/", ".org", "compatible;", "compatible)", "-ai ", ".ai ", "-user/", "-agent/", "-agent)",
 		"google-", "-google", "cloudflare-", "facebookexternalhit", "facebookcatalog", "meta-external", " whatsapp", "bluesky", "w3c", "datadog", "gtmetrix",

@@ -41,7 +41,7 @@ func TestCrawlersAndPrefetchesDoNotCount(t *testing.T) {
 		phone("Android 7.0; M bot 60 Build/NRD90M"), phone("Android 8.1.0; XBot Junior"), phone("Android 6.0; POWER BOT"), phone("Android 13; Spider 8"),
 		phone("U; Android 4.4.2; fr-fr; TLINK355"), phone("arm_64; Android 10; Beelink GT1"), phone("Android 10; K") + " YaSearchBrowser/9.20", phone("Android 10; K") + " (Ecosia android@143.0.0.0)",
 		chrome + "HbbTV/1.5.1 (+DRM;BOTECH;ATV R1;1.0;;) FVC/5.0 (BOTECH;ATV R1;)", "HbbTV/1.5.1 (+DRM;Samsung;SmartTV2021;;) Tizen/6.0 (+TVPLUS+SmartHubLink) Chrome/76",
-		"ChatGPT/1.2025.1 (Android 14; SM-S918N; build 1)",
+		"Mozilla/5.0 (Linux; Botech WZone) AppleWebKit/537.36 Chrome/77.0", "ChatGPT/1.2025.1 (Android 14; SM-S918N; build 1)",
 
 		iPhone + "KAKAOTALK 10.4.5", iPhone + "Instagram 312.0.1.19.124 (iPhone15,2; iOS 17_2; en_US)", iPhone + "[FBAN/FBIOS;FBAV/445.0.0.35.117]",
 		iPhone + "NAVER(inapp; search; 2000; 12.1.5)", iPhone + "[Pinterest/iOS]", iPhone + "[LinkedInApp]/9.29", iPhone + "Safari Line/13.21.0",
