@@ -18,7 +18,7 @@ cassandra:
 faults: $(if $(ARGS),,long-tests)
 	go run ./e2e/faults $(ARGS)
 
-# ARGS=all runs every suite in docs/performance.md.
+# ARGS=all runs every suite, and prints the method and all the figures of each.
 bench:
 	go run ./bench $(ARGS)
 

@@ -18,51 +18,56 @@ import (
 	"viewcount/internal/testkit/cassandratest/child"
 )
 
-// bulk compares import and export with those of the first release, which kept no audit log.
+// bulk times import and export.
 func (l *lab) bulk(ctx context.Context) error {
-	d := dataset{name: "bulk", contents: l.ImportRows / episodesEach, episodesEach: episodesEach}
-	sets := []dataset{d}
-	if l.with("release") {
-		sets = append(sets, d.ofRelease())
-	}
-	rounds := (l.Rounds + 1) / 2
+	d, rounds := dataset{name: "bulk", contents: l.ImportRows / episodesEach, episodesEach: episodesEach}, (l.Rounds+1)/2
 	l.say("Medians of %d rounds of %s rows, and the peak memory.", rounds, whole(d.contents*d.episodesEach))
-	l.heading("store", "command", "rows/s", "against the first release", "target", "command MB", "server MB")
+	l.heading("store", "command", "rows/s", "command MB", "server MB")
 	for _, kind := range l.Stores {
-		r := results{runs: map[cell][]figures{}}
-		for round := range rounds {
-			for i := range sets {
-				s, err := l.store(ctx, kind, sets[(i+round)%len(sets)])
-				if err != nil {
-					return err
-				}
-				for _, step := range []struct {
-					name string
-					run  func(context.Context, *store, *server) (figures, error)
-				}{{"import", l.importMore}, {"export", l.export}} {
-					// A new server, so that its peak is this work's.
-					srv, err := l.serve(ctx, s)
-					if err != nil {
-						return err
-					}
-					f, err := step.run(ctx, s, srv)
-					if err := errors.Join(err, srv.app.Stop()); err != nil {
-						return fmt.Errorf("%s on %s: %w", step.name, srv.name, err)
-					}
-					log.Printf("round %d: %s on %s: %s rows/s", round+1, step.name, srv.name, whole(f.rate))
-					c := cell{workload: step.name, server: srv.name}
-					r.runs[c] = append(r.runs[c], f)
-				}
-			}
+		r, err := l.transfers(ctx, kind, rounds, d)
+		if err != nil {
+			return err
 		}
-		for _, c := range []cell{{workload: "import", server: kind}, {workload: "export", server: kind}} {
-			release := r.ratio(c, c.on(kind+" release"), rateOf)
-			l.line(kind, c.workload, whole(r.at(c, 0.5, rateOf)), release, release.against(atLeast, releaseRate),
+		for _, c := range r.cells {
+			l.line(kind, c.workload, whole(r.at(c, 0.5, rateOf)),
 				whole(r.at(c, 1, func(f figures) float64 { return f.commandPeak })), whole(r.at(c, 1, func(f figures) float64 { return f.peak })))
 		}
 	}
 	l.say("Every export equals the sum of what was imported.")
 	return nil
+}
+
+// transfers imports into each data set's store and exports it, in a new order each round.
+func (l *lab) transfers(ctx context.Context, kind string, rounds int, sets ...dataset) (results, error) {
+	r := results{runs: map[cell][]figures{}}
+	for round := range rounds {
+		for i := range sets {
+			s, err := l.store(ctx, kind, sets[(i+round)%len(sets)])
+			if err != nil {
+				return r, err
+			}
+			for _, step := range []struct {
+				name string
+				run  func(context.Context, *store, *server) (figures, error)
+			}{{"import", l.importMore}, {"export", l.export}} {
+				// A new server, so that its peak is this work's.
+				srv, err := l.serve(ctx, s)
+				if err != nil {
+					return r, err
+				}
+				f, err := step.run(ctx, s, srv)
+				if err := errors.Join(err, srv.app.Stop()); err != nil {
+					return r, fmt.Errorf("%s on %s: %w", step.name, srv.name, err)
+				}
+				log.Printf("round %d: %s on %s: %s rows/s", round+1, step.name, srv.name, whole(f.rate))
+				c := cell{workload: step.name, server: srv.name}
+				if r.runs[c] = append(r.runs[c], f); round == 0 {
+					r.cells = append(r.cells, c)
+				}
+			}
+		}
+	}
+	return r, nil
 }
 
 // importMore adds undated views to every episode, from a file unlike any before it.
@@ -121,6 +126,10 @@ func transfer(ctx context.Context, program apptest.Program, srv *server, stdout 
 	var stderr strings.Builder
 	cmd := program.Command(ctx, append(args, "--url", srv.app.URL, "--admin-token", adminToken)...)
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
+	m, err := startMeter(append([]int{srv.pid}, srv.dbPids...)...)
+	if err != nil {
+		return f, err
+	}
 	start := time.Now()
 	process, err := child.Start(cmd)
 	if err != nil {
@@ -131,9 +140,10 @@ func transfer(ctx context.Context, program apptest.Program, srv *server, stdout 
 	if err := process.Wait(); err != nil {
 		return f, fmt.Errorf("%s: %w\n%s", args[0], err, &stderr)
 	}
-	used, err := usageOf(srv.pid)
-	f.peak = used.peak
-	return f, err
+	own, err1 := usageOf(srv.pid)
+	all, err2 := m.read()
+	f.peak, f.cpu = own.peak, all.cpu/float64(len(srv.site.episodes))
+	return f, errors.Join(err1, err2)
 }
 
 func checkExport(rows *csv.Reader, s *site) error {

@@ -2,27 +2,21 @@ package main
 
 import (
 	"context"
-	"strings"
 	"time"
 )
 
 // history holds the cost of charts and of a title's month against that of a page of counts.
 func (l *lab) history(ctx context.Context) error {
-	now := time.Now()
-	short, long := newTitle(120, now), newTitle(1000, now)
-	d := dataset{name: "history", contents: l.Contents, episodesEach: episodesEach, rows: monthOf(now, short, long)}
+	d, charts := l.month(time.Now())
 	var servers []*server
 	for _, kind := range l.Stores {
-		both, err := l.serveBoth(ctx, kind, d)
+		srv, err := l.serveData(ctx, kind, d)
 		if err != nil {
 			return err
 		}
-		for _, release := range both[1:] {
-			release.skips = func(w string) bool { return strings.HasPrefix(w, "month") || w == "page" }
-		}
-		servers = append(servers, both...)
+		servers = append(servers, srv)
 	}
-	workloads := append([]workload{page()}, l.chosen(long.chart(""), long.chart(episodeID(0)), short.month(), long.month())...)
+	workloads := append([]workload{page()}, l.chosen(charts...)...)
 	r, err := l.rounds(ctx, servers, workloads, l.schedule())
 	if err != nil {
 		return err
@@ -36,19 +30,29 @@ func (l *lab) history(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rows := l.Contents*episodesEach + len(short.deltas) + len(long.deltas)
+		rows := 0
+		for range d.rows(newSite(d.contents, d.episodesEach)) {
+			rows++
+		}
 		l.line(kind, whole(rows), whole(float64(size)/float64(rows)))
 	}
 	return l.verifyAll(ctx, servers...)
 }
 
-// printAgainstPage prints the cost of each of our workloads, in pages.
+// month returns the usual data set with a month of history and two busy titles, and the workloads that read those.
+func (l *lab) month(now time.Time) (dataset, []workload) {
+	short, long := newTitle(120, now), newTitle(1000, now)
+	return dataset{name: "history", contents: l.Contents, episodesEach: episodesEach, rows: monthOf(now, short, long)},
+		[]workload{long.chart(""), long.chart(episodeID(0)), short.month(), long.month()}
+}
+
+// printAgainstPage prints the cost of each workload, in pages.
 func (l *lab) printAgainstPage(r results, goals map[string]float64) {
-	l.heading("store", "workload", "time, against a page", "target", "requests/s against the first release", "target")
+	l.heading("store", "workload", "time, against a page", "target")
 	for _, c := range r.cells {
-		if c.workload != "page" && peerOf(c.server) != "" {
-			pages, release := r.ratio(c, c.of("page"), costOf), r.ratio(c, c.on(c.server+" release"), rateOf)
-			l.line(c.server, c.workload, pages, pages.against(atMost, goals[c.workload]), release, release.against(atLeast, releaseRate))
+		if c.workload != "page" {
+			pages := r.ratio(c, c.of("page"), costOf)
+			l.line(c.server, c.workload, pages, pages.against(atMost, goals[c.workload]))
 		}
 	}
 }

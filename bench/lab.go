@@ -112,7 +112,7 @@ func (l *lab) serve(ctx context.Context, s *store, flags ...string) (*server, er
 	l.stops = append(l.stops, app.Kill)
 	srv := &server{name: s.kind, kind: s.kind, addr: strings.TrimPrefix(app.URL, "http://"), site: s.site, pid: app.Pid(), dbPids: s.dbPids, app: app}
 	if s.program != l.program {
-		srv.name += " release"
+		srv.name += earlier
 	}
 	return srv, nil
 }
@@ -137,16 +137,6 @@ func (l *lab) serveWith(ctx context.Context, variable, value, kind string, d dat
 	}
 	defer func() { _ = os.Unsetenv(variable) }()
 	return l.serve(ctx, s)
-}
-
-// serveBoth starts today's server and, unless it is left out, the first release, each on its own copy of a data set.
-func (l *lab) serveBoth(ctx context.Context, kind string, d dataset) ([]*server, error) {
-	today, err := l.serveData(ctx, kind, d)
-	if err != nil || !l.with("release") {
-		return []*server{today}, err
-	}
-	release, err := l.serveData(ctx, kind, d.ofRelease())
-	return []*server{today, release}, err
 }
 
 func (l *lab) stopServers() {

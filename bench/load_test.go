@@ -169,7 +169,7 @@ func TestAStreamAccountsForEveryRequest(t *testing.T) {
 	}
 }
 
-func TestTheManualHasAPlaceForEverySuite(t *testing.T) {
+func TestTheManualHasAPlaceForEachHeadline(t *testing.T) {
 	page, err := os.ReadFile("../docs/performance.md")
 	if err != nil {
 		t.Fatal(err)
@@ -178,15 +178,15 @@ func TestTheManualHasAPlaceForEverySuite(t *testing.T) {
 	if err := os.WriteFile(path, page, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, s := range suites() {
+	for _, name := range []string{"peers", "prices"} {
 		for _, text := range []string{"outdated", "new"} {
-			if err := (&report{text + " figures"}).publish(path, s.name); err != nil {
+			if err := (&report{headline: text + " figures"}).publish(path, name); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
 	page, err = os.ReadFile(path)
-	if n := strings.Count(string(page), "new figures"); err != nil || n != len(suites()) || strings.Contains(string(page), "outdated figures") {
+	if n := strings.Count(string(page), "new figures"); err != nil || n != 2 || strings.Contains(string(page), "outdated figures") {
 		t.Errorf("%d suites were published: %v\n%s", n, err, page)
 	}
 }

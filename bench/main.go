@@ -16,36 +16,9 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"viewcount/internal/testkit/apptest"
 )
-
-type suite struct {
-	name string
-	run  func(*lab, context.Context) error
-}
-
-// suites are in the order of "all". growth can use the store that upgrade leaves, Cassandra may take a
-// while to get over overload and largest, and shards replaces the one node by three.
-func suites() []suite {
-	return []suite{
-		{"peers", (*lab).peers}, {"wrk", (*lab).wrk}, {"history", (*lab).history}, {"rankings", (*lab).rankings},
-		{"sketches", (*lab).sketches}, {"tracing", (*lab).tracing}, {"bulk", (*lab).bulk}, {"upgrade", (*lab).upgrade},
-		{"growth", (*lab).growth}, {"limits", (*lab).limits}, {"live", (*lab).live}, {"viewers", (*lab).viewers},
-		{"collector", (*lab).collector}, {"release-hour", (*lab).releaseHour}, {"overload", (*lab).overload},
-		{"largest", (*lab).largest}, {"shards", (*lab).shards},
-	}
-}
-
-// chosenSuites keeps the order in which they were named.
-func chosenSuites(names []string) (chosen []suite) {
-	for _, name := range names {
-		for _, s := range suites() {
-			if name == s.name || name == "all" {
-				chosen = append(chosen, s)
-			}
-		}
-	}
-	return chosen
-}
 
 func main() {
 	var names []string
@@ -56,10 +29,11 @@ func main() {
 	kong.Parse(&o, kong.Name("go run ./bench"), kong.Vars{
 		"suites": strings.Join(names, ","),
 		"workloads": "hot,spread,hot-read,spread-read,viewers,keyed,page,list,listing,totals,mix," +
-			"content-chart,episode-chart,month-120,month-1000,top-contents,top-episodes,among-few,among-all",
+			"content-chart,episode-chart,month-120,month-1000,top-contents,top-episodes,among-few,among-all,import,export",
+		"against": apptest.Format2,
 	}, kong.Description(`Measures viewcount and its peers. To tune one workload:
 
-	go run ./bench --stores embedded --workloads page --without release,stale,bare --connections 64 --profile /tmp/profiles`))
+	go run ./bench --stores embedded --workloads page --without stale,bare --connections 64 --profile /tmp/profiles`))
 	log.SetFlags(log.Ltime)
 	if o.Quick {
 		o = o.quick()
@@ -86,7 +60,7 @@ func run(o options) error {
 
 	var failed []string
 	for _, s := range chosenSuites(o.Suites) {
-		fmt.Printf("\n## %s\n", s.name)
+		fmt.Printf("\n## %s\n\n%s\n", s.name, s.method)
 		start := time.Now()
 		if err := l.runSuite(ctx, s); err != nil {
 			fmt.Printf("\n**Failed:** %v\n", err)
@@ -114,7 +88,7 @@ func (l *lab) runSuite(ctx context.Context, s suite) error {
 		l.forgetUsed()
 		return errors.Join(err, context.Cause(ctx))
 	}
-	if l.Manual == "" {
+	if l.Manual == "" || l.headline == "" {
 		return nil
 	}
 	return l.publish(l.Manual, s.name)

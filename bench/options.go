@@ -11,7 +11,9 @@ type options struct {
 	Suites []string `arg:"" optional:"" default:"peers" enum:"${suites},all" help:"Any of ${enum}."`
 
 	Stores      []string      `default:"embedded,cassandra" enum:"embedded,cassandra" help:"The stores to measure."`
-	Without     []string      `enum:"peer,release,stale,bare" help:"Rivals to leave out: ${enum}."`
+	Without     []string      `enum:"peer,stale,bare" help:"Rivals to leave out: ${enum}."`
+	Against     string        `default:"${against}" placeholder:"HASH" help:"The commit that compare holds this tree against."`
+	Fields      []string      `placeholder:"TYPE.FIELD" help:"Only these in prices."`
 	Workloads   []string      `enum:"${workloads}" help:"Only these of a suite's workloads: ${enum}."`
 	Connections []int         `default:"64,1" help:"Every suite but peers takes only the first."`
 	Rounds      int           `default:"5"`
@@ -23,7 +25,7 @@ type options struct {
 
 	Profile string `type:"path" placeholder:"DIR" help:"Save viewcount's CPU and allocation profiles here, from a longer run of each workload after its rounds."`
 	Chart   string `type:"path" placeholder:"FILE" help:"Draw the result of peers as SVG."`
-	Manual  string `xor:"quick" type:"existingfile" placeholder:"FILE" help:"Put each suite's result between its marks in this file, such as docs/performance.md."`
+	Manual  string `xor:"quick" type:"existingfile" placeholder:"FILE" help:"Put the main tables of peers and prices between their marks in this file, such as docs/performance.md."`
 
 	CounterCache bool `help:"Leave Cassandra's counter cache on. viewcount's guarantees ask for a size of 0."`
 	StockIndex   bool `help:"Leave Cassandra its default SSTable format, in place of the trie index that docs/operations.md advises."`
@@ -32,8 +34,8 @@ type options struct {
 	Contents            int           `group:"Sizes:" default:"500" help:"Of the usual data set, each of 200 episodes."`
 	Episodes            int           `group:"Sizes:" default:"1000000" help:"In upgrade and growth, in contents of 2,000 episodes."`
 	MostEpisodes        int           `group:"Sizes:" default:"10000000" help:"In largest, in such contents too."`
-	RankedContents      int           `group:"Sizes:" default:"10000" help:"In rankings, each of 100 episodes."`
-	ImportRows          int           `group:"Sizes:" default:"200000" help:"In bulk."`
+	RankedContents      int           `group:"Sizes:" default:"10000" help:"In rankings and prices, each of 100 episodes. compare takes a fifth."`
+	ImportRows          int           `group:"Sizes:" default:"200000" help:"In bulk. compare takes half."`
 	Shards              []int         `group:"Sizes:" default:"1,16,64,256" help:"In shards. The others are held against the first."`
 	OverloadConnections int           `group:"Sizes:" default:"4000" help:"In overload."`
 	OneCore             []string      `group:"Sizes:" default:"embedded" enum:"embedded,cassandra,none" help:"In overload, the stores whose server is held to one core."`

@@ -9,7 +9,7 @@ import (
 
 const staleness = time.Second
 
-// peers compares viewcount with the other ways to build a view counter, and with its own first release.
+// peers compares viewcount with the other ways to build a view counter.
 func (l *lab) peers(ctx context.Context) error {
 	var servers []*server
 	for _, kind := range l.Stores {
@@ -24,12 +24,7 @@ func (l *lab) peers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.say("Requests a second at %d connections, over %s episodes.", l.Connections[0], whole(l.Contents*episodesEach))
-	l.printPeerRates(r)
-	if slices.Contains(l.Connections, 1) {
-		l.say("The median time on one connection.")
-		l.printPeerTimes(r)
-	}
+	l.printPeers(r)
 	l.printFigures(r, s)
 	if err := l.verifyAll(ctx, slices.DeleteFunc(servers, func(s *server) bool { return s.name == "bare" })...); err != nil || l.Chart == "" {
 		return err
@@ -39,10 +34,11 @@ func (l *lab) peers(ctx context.Context) error {
 
 // startRivals starts viewcount on a kind of store, and all that it is compared with.
 func (l *lab) startRivals(ctx context.Context, kind string) ([]*server, error) {
-	servers, err := l.serveBoth(ctx, kind, l.usual())
+	ours, err := l.serveData(ctx, kind, l.usual())
 	if err != nil {
 		return nil, err
 	}
+	servers := []*server{ours}
 	for _, rival := range []struct {
 		name  string
 		start func(context.Context, string) (*server, error)
@@ -81,33 +77,39 @@ func peerOf(kind string) string {
 	return map[string]string{"embedded": "mercurius", "cassandra": "textbook"}[kind]
 }
 
-func (l *lab) printPeerRates(r results) {
+func (l *lab) printPeers(r results) {
 	goals := map[string]map[string]float64{
 		"embedded":        {"hot-read": 1.2, "spread-read": 1.1, "page": 1.5},
 		"cassandra":       {"hot": 8, "spread": 2, "viewers": 1.5, "totals": 10, "mix": 3},
 		"cassandra stale": {"mix": 8},
 	}
-	l.heading("store", "workload", "against its peer", "target", "against the first release", "target")
+	end := l.inManual()
+	l.heading("workload", "requests/s", "against its peer", "target", "CPU µs", "alone, ms")
 	for _, c := range r.cells {
 		kind, stale := strings.CutSuffix(c.server, " stale")
 		if c.connections != l.Connections[0] || peerOf(kind) == "" {
 			continue
 		}
-		peer, release := r.ratio(c, c.on(peerOf(kind)), rateOf), r.ratio(c, c.on(c.server+" release"), rateOf)
-		name := c.workload
+		name, cpu, alone := kind+" `"+c.workload+"`", whole(r.at(c, 0.5, func(f figures) float64 { return f.cpu * 1e6 })), ""
 		if stale {
-			name += " with `--max-staleness " + staleness.String() + "`"
+			name += ", stale"
 		}
-		l.line(kind, name, peer, peer.against(atLeast, goals[c.server][c.workload]), release, release.against(atLeast, releaseRate))
+		if kind == "cassandra" {
+			cpu += "+" + whole(r.at(c, 0.5, func(f figures) float64 { return f.dbCPU * 1e6 }))
+		}
+		if single := (cell{c.workload, c.server, 1}); r.runs[single] != nil {
+			alone = millis(r.at(single, 0.5, p50Of))
+		}
+		peer := r.ratio(c, c.on(peerOf(kind)), rateOf)
+		l.line(name, whole(r.at(c, 0.5, rateOf)), peer, peer.against(atLeast, goals[c.server][c.workload]), cpu, alone)
 	}
-}
-
-func (l *lab) printPeerTimes(r results) {
-	l.heading("store", "workload", "ms", "against its peer", "against the first release", "target")
+	end()
+	if slices.Contains(l.Connections, 1) {
+		l.heading("store", "workload", "time on one connection, against its peer")
+	}
 	for _, c := range r.cells {
 		if c.connections == 1 && peerOf(c.server) != "" {
-			release := r.ratio(c, c.on(c.server+" release"), p50Of)
-			l.line(c.server, c.workload, millis(r.at(c, 0.5, p50Of)), r.ratio(c, c.on(peerOf(c.server)), p50Of), release, release.against(atMost, releaseTime))
+			l.line(c.server, c.workload, r.ratio(c, c.on(peerOf(c.server)), p50Of))
 		}
 	}
 }

@@ -21,10 +21,7 @@ const (
 
 // rankings holds the cost of warm rankings against that of a page of counts, and times the first of each.
 func (l *lab) rankings(ctx context.Context) error {
-	now := time.Now()
-	d := dataset{name: "rankings", contents: l.RankedContents, episodesEach: rankedEpisodesEach, rows: func(s *site) iter.Seq[views.Delta] {
-		return s.datedWithin(6, now)
-	}}
+	d := ranked(l.RankedContents, time.Now())
 	var servers []*server
 	for _, kind := range l.Stores {
 		srv, err := l.serveData(ctx, kind, d)
@@ -46,22 +43,25 @@ func (l *lab) rankings(ctx context.Context) error {
 		}
 	}
 
-	s := servers[0].site
-	workloads := l.chosen(topContents(s, "top-contents", 0), topEpisodes(s), topContents(s, "among-few", genreShare), topContents(s, "among-all", 1))
+	workloads := l.chosen(rankingsOf(servers[0].site)...)
 	r, err := l.rounds(ctx, servers, append([]workload{page()}, workloads...), l.schedule())
 	if err != nil {
 		return err
 	}
 	l.say("Warm, where `among-few` names %s contents and `among-all` %s:", whole(d.contents/genreShare), whole(d.contents))
-	l.heading("store", "workload", "time, against a page", "target")
-	for _, c := range r.cells {
-		if c.workload != "page" {
-			pages := r.ratio(c, c.of("page"), costOf)
-			l.line(c.server, c.workload, pages, pages.against(atMost, 2))
-		}
-	}
+	l.printAgainstPage(r, map[string]float64{"top-contents": 2, "top-episodes": 2, "among-few": 2, "among-all": 2})
 	l.printFigures(r, l.schedule())
 	return l.verifyAll(ctx, servers...)
+}
+
+func ranked(contents int, now time.Time) dataset {
+	return dataset{name: "rankings", contents: contents, episodesEach: rankedEpisodesEach, rows: func(s *site) iter.Seq[views.Delta] {
+		return s.datedWithin(6, now)
+	}}
+}
+
+func rankingsOf(s *site) []workload {
+	return []workload{topContents(s, "top-contents", 0), topEpisodes(s), topContents(s, "among-few", genreShare), topContents(s, "among-all", 1)}
 }
 
 func (l *lab) printFirstRanking(ctx context.Context, srv *server, field string, period views.Period) error {

@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 func rateOf(f figures) float64 { return f.rate }
 func p50Of(f figures) float64  { return f.p50 }
@@ -27,7 +30,11 @@ func (r results) ratio(a, b cell, figure func(figures) float64) (rounds ratio) {
 	return rounds
 }
 
-func (r ratio) median() float64 { return quantile(r, 0.5) }
+// median favours neither side when the rounds are even in number.
+func (r ratio) median() float64 {
+	slices.Sort(r)
+	return (r[(len(r)-1)/2] + r[len(r)/2]) / 2
+}
 
 // String gives the median, and then the lowest and the highest round.
 func (r ratio) String() string {
@@ -45,18 +52,15 @@ func (r ratio) against(judge func(value, target float64, unit string) string, go
 	return judge(r.median(), goal, "×")
 }
 
-// The most that today's server may be worse than the first release: a rate, and a time.
-const releaseRate, releaseTime = 0.9, 1.1
-
 // on returns the same cell of another server.
 func (c cell) on(server string) cell { return cell{c.workload, server, c.connections} }
 
 // of returns the same cell of another workload.
 func (c cell) of(workload string) cell { return cell{workload, c.server, c.connections} }
 
-// printFigures prints what the ratios were made of, folded away.
+// printFigures prints what the ratios were made of.
 func (l *lab) printFigures(r results, s schedule) {
-	l.say("<details><summary>Each server's own figures: medians of %d rounds of %s</summary>", s.rounds, s.duration)
+	l.say("Each server's own figures, as medians of %d rounds of %s:", s.rounds, s.duration)
 	l.heading("workload", "server", "requests/s", "p50 ms", "p99 ms", "server CPU µs", "database CPU µs", "load CPU µs", "server MB", "not served")
 	for _, c := range r.cells {
 		if c.connections != s.connections[0] {
@@ -73,5 +77,4 @@ func (l *lab) printFigures(r results, s schedule) {
 			whole(r.at(c, 0.5, func(f figures) float64 { return f.loadCPU * 1e6 })),
 			whole(r.at(c, 1, func(f figures) float64 { return f.peak })), whole(unserved))
 	}
-	l.say("</details>")
 }

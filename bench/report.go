@@ -11,11 +11,21 @@ import (
 )
 
 // A report is one suite's Markdown. It is printed as it comes, so a failure loses none.
-type report struct{ text string }
+type report struct {
+	headline    string // the part that the manual holds
+	forHeadline bool
+}
 
 func (r *report) write(text string) {
-	fmt.Print(text)
-	r.text += text
+	if fmt.Print(text); r.forHeadline {
+		r.headline += text
+	}
+}
+
+// inManual makes what is printed until end is called the suite's headline.
+func (r *report) inManual() (end func()) {
+	r.forHeadline = true
+	return func() { r.forHeadline = false }
 }
 
 // say adds a paragraph.
@@ -47,7 +57,7 @@ func (r *report) publish(path, suite string) error {
 	if !ok {
 		return fmt.Errorf("%s needs the lines %q and %q", path, start, end)
 	}
-	return os.WriteFile(path, []byte(before+start+r.text+"\n"+end+after), 0o644)
+	return os.WriteFile(path, []byte(before+start+r.headline+"\n"+end+after), 0o644)
 }
 
 func whole[T int | int64 | float64](n T) string {
@@ -70,11 +80,11 @@ func times(ratio float64) string   { return fmt.Sprintf("%.2f×", ratio) }
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", share*100) }
 
 func atLeast(value, target float64, unit string) string {
-	return fmt.Sprintf("≥ %g%s: %s", target, unit, verdict(value >= target))
+	return fmt.Sprintf("≥%g%s: %s", target, unit, verdict(value >= target))
 }
 
 func atMost(value, target float64, unit string) string {
-	return fmt.Sprintf("≤ %g%s: %s", target, unit, verdict(value <= target))
+	return fmt.Sprintf("≤%g%s: %s", target, unit, verdict(value <= target))
 }
 
 func verdict(met bool) string {

@@ -21,8 +21,8 @@ func (l *lab) startPeer(ctx context.Context, kind string) (*server, error) {
 	if kind == "embedded" {
 		return l.startMercurius(ctx)
 	}
-	// It writes to the plain table alone, which would leave running totals behind. The first release has none.
-	s, err := l.store(ctx, kind, l.usual().ofRelease())
+	// It writes to the plain table alone, which leaves the running totals behind, so it has a store of its own.
+	s, err := l.store(ctx, kind, l.usual().copyFor("textbook"))
 	if err != nil {
 		return nil, err
 	}

@@ -154,7 +154,7 @@ func (l *lab) interleave(ctx context.Context, groups [][]job, s schedule, runs m
 		}
 	}
 	for _, j := range once {
-		if l.Profile != "" && !failed[j.cell] && j.srv.app != nil && j.server != j.srv.kind+" release" {
+		if l.Profile != "" && !failed[j.cell] && j.srv.app != nil && j.server != j.srv.kind+earlier {
 			_, err := l.profile(ctx, j.srv, j.w, l.Profile)
 			l.dropped = errors.Join(l.dropped, err)
 		}

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"log"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"runtime"
 	"time"
 
@@ -39,6 +42,28 @@ func (l *lab) seed(ctx context.Context, s *store, rows iter.Seq[views.Delta]) (e
 	err = l.flush(ctx, s)
 	log.Printf("seeded %s (%s) in %s", s.name, s.kind, time.Since(start).Round(time.Second))
 	return err
+}
+
+// seedByImport suits a store of any commit, since only that commit's program touches it.
+func (l *lab) seedByImport(ctx context.Context, s *store, rows iter.Seq[views.Delta]) error {
+	text := []byte("service_id,content_id,episode_id,view_count,at\n")
+	for d := range rows {
+		text = fmt.Appendf(text, "%s,%s,%s,%d,%s\n", service, d.Content, d.Episode, d.By, d.Slot.Time().Format(time.RFC3339))
+	}
+	file := filepath.Join(l.dir, "seed.csv")
+	if err := os.WriteFile(file, text, 0o600); err != nil {
+		return err
+	}
+	srv, err := l.serve(ctx, s)
+	if err != nil {
+		return err
+	}
+	log.Printf("importing %s (%s)", s.name, s.kind)
+	_, err = transfer(ctx, s.program, srv, io.Discard, "import", file)
+	if err := errors.Join(err, srv.app.Stop()); err != nil {
+		return err
+	}
+	return l.flush(ctx, s)
 }
 
 func writeAll(ctx context.Context, to views.Writer, rows iter.Seq[views.Delta]) error {

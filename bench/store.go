@@ -23,9 +23,11 @@ type dataset struct {
 	contents, episodesEach int
 	// rows records views in the site's ledger, and yields them. Nil leaves the store empty.
 	rows func(*site) iter.Seq[views.Delta]
-	// release has the first release create the store, and serve it.
-	release bool
-	shards  int
+	// commit, unless it is "", names the program that creates the store, and serves it.
+	commit string
+	// imported has that program's import command load the rows, which is slower than writing them straight.
+	imported bool
+	shards   int
 }
 
 // usual is the data set of most suites.
@@ -44,9 +46,9 @@ func (d dataset) copyFor(user string) dataset {
 	return d
 }
 
-func (d dataset) ofRelease() dataset {
-	d.release = true
-	return d.copyFor("release")
+func (d dataset) at(commit string) dataset {
+	d.commit = commit
+	return d.copyFor("earlier")
 }
 
 // A store is an embedded folder or a Cassandra keyspace. It outlives the servers that use it.
@@ -67,16 +69,20 @@ func (l *lab) store(ctx context.Context, kind string, d dataset) (s *store, err 
 	}
 	l.created++
 	s = &store{kind: kind, name: fmt.Sprint(d.name, "_", l.created), program: l.program, site: newSite(d.contents, d.episodesEach)}
-	if d.release {
-		if s.program, err = apptest.BuildRelease(ctx, apptest.Format1); err != nil {
+	if d.commit != "" {
+		if s.program, err = apptest.BuildRelease(ctx, d.commit); err != nil {
 			return nil, err
 		}
 	}
 	if err := l.create(ctx, s, d.shards); err != nil {
 		return nil, err
 	}
+	seed := l.seed
+	if d.imported {
+		seed = l.seedByImport
+	}
 	if d.rows != nil {
-		if err := l.seed(ctx, s, d.rows(s.site)); err != nil {
+		if err := seed(ctx, s, d.rows(s.site)); err != nil {
 			return nil, fmt.Errorf("seeding %s (%s): %w", d.name, kind, err)
 		}
 	}

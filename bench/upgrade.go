@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"viewcount/internal/testkit/apptest"
 )
 
-// upgrade moves a Cassandra store of the first release to the newest format, under traffic.
+// upgrade moves a Cassandra store of format 1 to the newest format, under traffic.
 func (l *lab) upgrade(ctx context.Context) error {
 	d := large(l.Episodes)
-	s, err := l.store(ctx, "cassandra", d.ofRelease())
+	s, err := l.store(ctx, "cassandra", d.at(apptest.Format1))
 	if err != nil {
 		return err
 	}
 	s.program = l.program
-	delete(l.seeded, s.kind+d.ofRelease().name)
+	delete(l.seeded, s.kind+d.at(apptest.Format1).name)
 	srv, err := l.serve(ctx, s)
 	if err != nil {
 		return err

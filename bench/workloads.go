@@ -10,7 +10,7 @@ const (
 	totalsSize = 20
 )
 
-// A workload is a kind of traffic. Every server gets the same documents. docs/performance.md describes each.
+// A workload is a kind of traffic. Every server gets the same documents. docs/performance.md describes the main ones.
 type workload struct {
 	name string
 	// open returns the call of one connection.
