@@ -64,7 +64,7 @@ func (l *lab) prices(ctx context.Context) error {
 				return fmt.Errorf("%s of %s on %s: %w", p.field, p.shape, kind, err)
 			}
 			if c.fits > 0 {
-				log.Printf("%s of %s, %d times: %s ms, then %s", p.field, p.shape, c.fits, millis(c.first), millis(c.next))
+				log.Printf("%s (%s), %d times: %s ms, then %s", p.field, p.shape, c.fits, millis(c.first), millis(c.next))
 				if w, ok := worst[p.field]; !ok || max(c.first, c.next) > max(w.first, w.next) {
 					worst[p.field] = c
 				}

@@ -86,7 +86,7 @@ func arguments() map[string]map[string]string {
 	spans := map[string]string{"a day": "from:_DAY to:$to", "a month": "from:_MONTH to:$to"}
 	ranking := func(more map[string]string) map[string]string {
 		more["11 titles"] = "serviceId:$s period:LAST_30_DAYS among:_ELEVEN"
-		more["10,000 titles"] = "serviceId:$s period:LAST_30_DAYS among:$among timeZone:_ZONE"
+		more["all titles, every period"] = "serviceId:$s period:_PERIOD among:$among"
 		more["many zones"] = "serviceId:$s period:LAST_WEEK timeZone:_ZONE"
 		return more
 	}
@@ -220,6 +220,10 @@ func (a *author) setValues(contents, long int, now time.Time) {
 	a.fillers = map[string]func(int) string{
 		"_CONTENT": quoted(content), "_NODE": quoted(node), "_NEW": quoted(func(n int) string { return fmt.Sprint("new", n) }),
 		"_DAY": ago(24 * time.Hour), "_MONTH": ago(monthDays * 24 * time.Hour),
+		"_PERIOD": func(n int) string {
+			periods := a.schema.Types["Period"].EnumValues
+			return periods[n%len(periods)].Name
+		},
 		"_OFFSET": func(n int) string { return fmt.Sprint(n % 900) }, "_FIRST": func(n int) string { return fmt.Sprint(1 + n%100) },
 		"_ZONE":         quoted(func(n int) string { return fmt.Sprintf("Etc/GMT%+d", n%24-12) }),
 		"_AFTERCONTENT": quoted(func(n int) string { return scalar.Cursor("content", content(n)) }),

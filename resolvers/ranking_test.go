@@ -76,6 +76,17 @@ func TestRankingArguments(t *testing.T) {
 	texttest.Expect(t, s.ask(genre, map[string]any{"ids": nil}), `{"views":900}`)
 }
 
+func TestARequestRanksEpisodesInFewZones(t *testing.T) {
+	s := rankedSite(t, core.Options{})
+	inZones := func(n int, field string) string {
+		const today = `(serviceId: "webtoon", period: TODAY, timeZone: "Etc/GMT+#") { asOf } `
+		return s.ask("{" + texttest.Repeat(n, "a#: "+field+today+"b#: "+field+today) + "}")
+	}
+	texttest.Expect(t, inZones(3, "topEpisodes"), `{"data":{"a0":{"asOf"`)
+	texttest.Expect(t, inZones(10, "topContents"), `{"data":{"a0":{"asOf"`)
+	texttest.Expect(t, inZones(4, "topEpisodes"), "LIMIT_EXCEEDED", "more than 3 time zones")
+}
+
 // The site keeps 60 days.
 func TestRankingsOfExpiredHistory(t *testing.T) {
 	s := rankedSite(t, core.Options{})

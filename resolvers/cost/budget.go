@@ -27,6 +27,7 @@ const (
 	maxHistoryDays = 2000
 	maxSummedDays  = 500_000 // of one episode or content each, in `views`
 	maxRankings    = 20
+	maxZones       = 3 // of topEpisodes: each has the episodes read again for the days that its periods cut
 
 	// MaxReplyBytes bounds what a request's reply could take, were every stored id as long as an id can be.
 	MaxReplyBytes = 16 << 20
@@ -48,6 +49,7 @@ type Budget struct {
 
 	document Size
 	paidFor  []string // the valid documents, each of which is validated and charged once
+	zones    []string // of topEpisodes
 }
 
 // Document charges for a text before it is validated, unless the request has paid for it. Whether an

@@ -2,6 +2,7 @@ package cost
 
 import (
 	"encoding/base64"
+	"slices"
 
 	"viewcount/resolvers/scalar"
 	"viewcount/views"
@@ -57,7 +58,7 @@ func rules() map[string]map[string]rule {
 			"contents":         {length: contentsByID},
 			"services":         {length: services, text: fixed(anyID)},
 			"topContents":      ranked,
-			"topEpisodes":      ranked,
+			"topEpisodes":      {charge: rankEpisodes},
 			"trendingContents": ranked,
 			"service":          lookup,
 			"node":             {charge: func(c *call) { nodes(c, []any{c.arg("id")}, parseNodeID) }},
@@ -193,6 +194,14 @@ func rank(c *call) {
 		c.inner.sums = func() int { return 1 }
 	}
 	c.fail(spend(&c.budget.Rankings, 1, maxRankings, "rankings"))
+}
+
+func rankEpisodes(c *call) {
+	rank(c)
+	if zone, _ := textOf(c.arg("timeZone")); !slices.Contains(c.budget.zones, zone) {
+		c.budget.zones = append(c.budget.zones, zone)
+		c.fail(spend(new(int), len(c.budget.zones), maxZones, "time zones in topEpisodes"))
+	}
 }
 
 func manyViews(c *call) int {
