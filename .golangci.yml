@@ -60,7 +60,7 @@ linters:
         decisions:
           files: ["${base-path}/cassandra/layout/**", "${base-path}/cassandra/settle/**"]
           deny:
-            - {pkg: github.com/gocql/gocql, desc: plans and settlement do no I/O}
+            - {pkg: github.com/gocql/gocql, desc: plans and settlement know no driver}
         transports:
           files: ["${base-path}/resolvers/**", "${base-path}/internal/httpapi/**", "!$test"]
           deny:

@@ -8,12 +8,13 @@ import (
 	"github.com/gocql/gocql"
 
 	"viewcount/cassandra/layout"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 
 // Scan implements [views.Store].
 func (s *Store) Scan(ctx context.Context, service, content string, after views.Key, limit int) ([]views.Count, error) {
-	l := s.state.Load().Layout
+	l := s.layout
 	if content != "" {
 		return s.scanContent(ctx, l.ShardKey(service, l.ShardOf(content)), content, after.Episode, limit)
 	}
@@ -22,7 +23,7 @@ func (s *Store) Scan(ctx context.Context, service, content string, after views.K
 }
 
 func (s *Store) listCounts(ctx context.Context, cql string, args ...any) (counts []views.Count, err error) {
-	err = eachCount(s.read(ctx, s.counts.cql(cql), args...), func(c views.Count) { counts = append(counts, c) })
+	err = eachCount(s.db.Read(ctx, s.counts.cql(cql), args...), func(c views.Count) { counts = append(counts, c) })
 	return counts, err
 }
 
@@ -71,15 +72,14 @@ func (s *Store) scanMixedShard(ctx context.Context, shard string, after views.Ke
 
 // Contents implements [views.Store].
 func (s *Store) Contents(ctx context.Context, service, prefix, after string, limit int) ([]views.Count, error) {
-	st := s.state.Load()
 	query := func(ctx context.Context, shard, from string, limit int) *gocql.Query {
-		if st.hasTotals() {
-			return s.read(ctx, `SELECT content_id, views FROM `+s.cfg.name(layout.Totals)+` WHERE service_id = ? AND content_id >= ? LIMIT ?`, shard, from, limit)
+		if s.KeepsTotals() {
+			return s.db.Read(ctx, `SELECT content_id, views FROM `+s.db.Name(layout.Totals)+` WHERE service_id = ? AND content_id >= ? LIMIT ?`, shard, from, limit)
 		}
-		return s.read(ctx, s.counts.cql(selectViews+` AND {content} >= ?`+s.counts.orderBy(false)), shard, from)
+		return s.db.Read(ctx, s.counts.cql(selectViews+` AND {content} >= ?`+s.counts.orderBy(false)), shard, from)
 	}
 	ascending := func(a, b views.Count) int { return a.Compare(b.Key) }
-	return mergeShards(ctx, shardKeys(st.Layout, service), views.Key{Content: after}, limit, ascending,
+	return mergeShards(ctx, shardKeys(s.layout, service), views.Key{Content: after}, limit, ascending,
 		func(ctx context.Context, shard string, after views.Key, limit int) (totals []views.Count, err error) {
 			// No id holds a control character, so none lies between after and this.
 			from := max(prefix, after.Content+"\x01")
@@ -108,7 +108,7 @@ func mergeShards(ctx context.Context, shards []string, after views.Key, limit in
 		open = append(open, cursor{shard: shard, last: views.Count{Key: after}})
 	}
 	for share := min(limit, limit/len(shards)+8); len(open) > 0 && limit > 0; share = min(limit, 2*share) {
-		err := readAll(ctx, len(open), statementsAtOnce, func(ctx context.Context, i int) (err error) {
+		err := batch.UntilFailure(ctx, len(open), statementsAtOnce, func(ctx context.Context, i int) (err error) {
 			open[i].page, err = read(ctx, open[i].shard, open[i].last.Key, share)
 			return err
 		})
@@ -131,9 +131,9 @@ func mergeShards(ctx context.Context, shards []string, after views.Key, limit in
 
 // Services implements [views.Store].
 func (s *Store) Services(ctx context.Context) ([]string, error) {
-	services, err := listKeys(s.read(ctx, s.counts.cql(`SELECT DISTINCT {service} FROM {table}`)))
+	services, err := listKeys(s.db.Read(ctx, s.counts.cql(`SELECT DISTINCT {service} FROM {table}`)))
 	for i, shard := range services {
-		services[i] = s.state.Load().ServiceOf(shard)
+		services[i] = s.layout.ServiceOf(shard)
 	}
 	slices.Sort(services)
 	return slices.Compact(services), err

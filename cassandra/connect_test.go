@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/session"
 	"viewcount/internal/testkit/cassandratest"
 )
 
@@ -39,7 +40,7 @@ func TestUnreachable(t *testing.T) {
 	} {
 		for _, secure := range []*tls.Config{nil, {}} {
 			_, err := cassandra.Open(t.Context(), cassandra.Config{Hosts: []string{l.Addr().String()}, Keyspace: "k", Table: "t", TLS: secure, Timeout: 100 * time.Millisecond})
-			if !cassandra.Unreachable(err) {
+			if !session.Unreachable(err) {
 				t.Errorf("%s, with TLS %t: %v is not taken for an outage", name, secure != nil, err)
 			}
 		}
@@ -53,7 +54,7 @@ func TestUnreachable(t *testing.T) {
 		"a port in words":     {Hosts: []string{"127.0.0.1:cql"}},
 	} {
 		cfg.Keyspace, cfg.Table, cfg.Timeout = cassandratest.Keyspace, cluster.Table(), 20*time.Second
-		if _, err := cassandra.Open(t.Context(), cfg); err == nil || cassandra.Unreachable(err) {
+		if _, err := cassandra.Open(t.Context(), cfg); err == nil || session.Unreachable(err) {
 			t.Errorf("%s: %v is not taken for a mistake", name, err)
 		}
 	}

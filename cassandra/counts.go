@@ -1,6 +1,7 @@
 package cassandra
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync/atomic"
@@ -8,6 +9,7 @@ import (
 	"github.com/gocql/gocql"
 
 	"viewcount/cassandra/layout"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 
@@ -91,7 +93,7 @@ func lookUp[K comparable](ctx context.Context, l layout.Layout, service string, 
 	}
 	values := make([]int64, len(keys))
 	chunks := byShard(l, service, distinct, content)
-	err := readAll(ctx, len(chunks), statementsAtOnce, func(ctx context.Context, i int) error {
+	err := batch.UntilFailure(ctx, len(chunks), statementsAtOnce, func(ctx context.Context, i int) error {
 		return read(ctx, chunks[i], func(key K, value int64) { values[first[key]] = value })
 	})
 	if err != nil {
@@ -107,42 +109,55 @@ func lookUp[K comparable](ctx context.Context, l layout.Layout, service string, 
 func (s *Store) Counts(ctx context.Context, service string, keys []views.Key) ([]int64, error) {
 	// One list of pairs, so that every length shares one prepared statement.
 	cql := s.counts.cql(selectCounts + ` AND ({content}, {episode}) IN ?`)
-	return lookUp(ctx, s.state.Load().Layout, service, keys, func(k views.Key) string { return k.Content },
+	return lookUp(ctx, s.layout, service, keys, func(k views.Key) string { return k.Content },
 		func(ctx context.Context, chunk shardChunk[views.Key], report func(views.Key, int64)) error {
 			pairs := make([][2]string, len(chunk.items))
 			for i, key := range chunk.items {
 				pairs[i] = [2]string{key.Content, key.Episode}
 			}
-			return eachCount(s.read(ctx, cql, chunk.key, pairs), func(c views.Count) { report(c.Key, c.Views) })
+			return eachCount(s.db.Read(ctx, cql, chunk.key, pairs), func(c views.Count) { report(c.Key, c.Views) })
 		})
 }
 
 // Totals implements [views.Store].
 func (s *Store) Totals(ctx context.Context, service string, contents []string) ([]int64, error) {
-	st := s.state.Load()
-	cql := `SELECT content_id, views FROM ` + s.cfg.name(layout.Totals) + ` WHERE service_id = ? AND content_id IN ?`
-	if !st.hasTotals() {
+	cql := `SELECT content_id, views FROM ` + s.db.Name(layout.Totals) + ` WHERE service_id = ? AND content_id IN ?`
+	if !s.KeepsTotals() {
 		cql = s.counts.cql(selectSums)
 	}
-	return lookUp(ctx, st.Layout, service, contents, itself, func(ctx context.Context, chunk shardChunk[string], report func(string, int64)) error {
-		return eachTotal(s.read(ctx, cql, chunk.key, chunk.items), report)
+	return lookUp(ctx, s.layout, service, contents, itself, func(ctx context.Context, chunk shardChunk[string], report func(string, int64)) error {
+		return eachTotal(s.db.Read(ctx, cql, chunk.key, chunk.items), report)
 	})
 }
 
 // KeepsTotals implements [views.Store].
-func (s *Store) KeepsTotals() bool { return s.state.Load().hasTotals() }
+func (s *Store) KeepsTotals() bool { return s.format().HasTotals() }
 
 // ServiceTotal implements [views.Store].
 func (s *Store) ServiceTotal(ctx context.Context, service string) (int64, error) {
 	var sum atomic.Int64
 	add := func(_ string, total int64) { sum.Add(total) }
-	st := s.state.Load()
-	if !st.hasTotals() {
-		err := eachTotal(s.read(ctx, s.counts.cql(selectViews), service), add)
+	if !s.KeepsTotals() {
+		err := eachTotal(s.db.Read(ctx, s.counts.cql(selectViews), service), add)
 		return sum.Load(), err
 	}
-	err := inChunks(shardKeys(st.Layout, service), func(shards []string) error {
-		return eachTotal(s.read(ctx, `SELECT content_id, views FROM `+s.cfg.name(layout.Totals)+` WHERE service_id IN ? AND content_id = ''`, shards), add)
+	err := inChunks(shardKeys(s.layout, service), func(shards []string) error {
+		return eachTotal(s.db.Read(ctx, `SELECT content_id, views FROM `+s.db.Name(layout.Totals)+` WHERE service_id IN ? AND content_id = ''`, shards), add)
 	})
 	return sum.Load(), err
+}
+
+// Shortfall is how far the service's total is below the sum of its contents' totals.
+func (s *Store) Shortfall(ctx context.Context, service string) (shortfall int64, err error) {
+	for _, shard := range shardKeys(s.layout, service) {
+		// One page of one table's partition is a snapshot.
+		q := s.db.Read(ctx, `SELECT content_id, views FROM `+s.db.Name(layout.Totals)+` WHERE service_id = ?`, shard).PageSize(0)
+		err = cmp.Or(err, eachTotal(q, func(content string, total int64) {
+			if content == "" {
+				total = -total
+			}
+			shortfall += total
+		}))
+	}
+	return shortfall, err
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"viewcount/cassandra/layout"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
 
@@ -83,7 +84,7 @@ type dayQuery struct {
 // readDays yields each row's slots, one call at a time.
 func (s *Store) readDays(ctx context.Context, queries []dayQuery, yield func(views.Key, views.Day, *[views.SlotsPerDay]int64)) error {
 	var yielding sync.Mutex
-	return readAll(ctx, len(queries), 8, func(ctx context.Context, i int) error {
+	return batch.UntilFailure(ctx, len(queries), 8, func(ctx context.Context, i int) error {
 		q := queries[i]
 		var bucket string
 		var key views.Key
@@ -104,7 +105,7 @@ func (s *Store) readDays(ctx context.Context, queries []dayQuery, yield func(vie
 		if len(q.buckets) == 1 {
 			partitions, first = ` WHERE bucket = ?`, q.buckets[0]
 		}
-		rows := s.read(ctx, `SELECT `+ids+q.columns.cql()+` FROM `+s.cfg.name(q.table)+partitions+q.where, append([]any{first}, q.args...)...).
+		rows := s.db.Read(ctx, `SELECT `+ids+q.columns.cql()+` FROM `+s.db.Name(q.table)+partitions+q.where, append([]any{first}, q.args...)...).
 			PageSize(min(rowsPerPage, countersPerPage/len(into))).Iter()
 		for rows.Scan(into...) {
 			if q.columns.rest >= 0 {
@@ -123,16 +124,10 @@ func (s *Store) readDays(ctx context.Context, queries []dayQuery, yield func(vie
 
 // Sums implements [views.Store].
 func (s *Store) Sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error {
-	st, err := s.currentState(ctx)
-	if err != nil {
+	if err := s.old.Sums(ctx, service, of, in, yield); err != nil {
 		return err
 	}
-	if from, _ := in.Days(); from < st.oldUntil {
-		if err := s.sumHours(ctx, service, of, in, st.oldUntil, yield); err != nil || !st.hasNewTables() {
-			return err
-		}
-	}
-	return s.readDays(ctx, sumQueries(st.Layout, service, of, in), func(key views.Key, day views.Day, slots *[views.SlotsPerDay]int64) {
+	return s.readDays(ctx, sumQueries(s.layout, service, of, in), func(key views.Key, day views.Day, slots *[views.SlotsPerDay]int64) {
 		in.Split(day.Slot(), slots[:], func(i int, n int64) { yield(key, i, n) })
 	})
 }
@@ -153,7 +148,7 @@ func sumQueries(l layout.Layout, service string, of views.Selection, in views.In
 	case of.Grain == views.ByService:
 		filters = []filter{{shardKeys(l, service), ` AND content_id = ''`, nil}}
 	case of.Span != views.Span{}:
-		where, args := spanFilter(of.Span)
+		where, args := layout.SpanFilter(of.Span)
 		filters = []filter{{spanShards(l, service, of.Span), where, args}}
 	case of.Contents == nil:
 		filters, bucketsPerQuery = []filter{{shardKeys(l, service), ` AND content_id > ''`, nil}}, 1
@@ -203,18 +198,6 @@ func dayKeys(shards []string, days ...views.Day) (keys []string) {
 	return keys
 }
 
-// spanFilter returns the condition that confines a query to a span, and its values.
-func spanFilter(span views.Span) (string, []any) {
-	switch span {
-	case views.Span{}:
-		return "", nil
-	case views.Span{Low: span.Low, High: span.Low}:
-		return ` AND content_id = ? AND episode_id = ?`, []any{span.Low.Content, span.Low.Episode}
-	default:
-		return ` AND (content_id, episode_id) >= (?, ?) AND (content_id, episode_id) <= (?, ?)`, []any{span.Low.Content, span.Low.Episode, span.High.Content, span.High.Episode}
-	}
-}
-
 func spanShards(l layout.Layout, service string, span views.Span) []string {
 	shards := shardKeys(l, service)
 	if span.Low.Content != "" && span.Low.Content == span.High.Content {
@@ -225,15 +208,11 @@ func spanShards(l layout.Layout, service string, span views.Span) []string {
 
 // History implements [views.Store].
 func (s *Store) History(ctx context.Context, service string, span views.Span, from, to views.Hour, yield func(views.Key, views.Hour, views.Quarters)) error {
-	st, err := s.currentState(ctx)
-	if err != nil {
+	where, args := layout.SpanFilter(span)
+	if err := s.old.History(ctx, service, where, args, from, to, yield); err != nil {
 		return err
 	}
-	where, args := spanFilter(span)
-	if err := s.episodeHours(ctx, service, where, args, from, to, st.oldUntil, yield); err != nil || !st.hasNewTables() {
-		return err
-	}
-	shards := spanShards(st.Layout, service, span)
+	shards := spanShards(s.layout, service, span)
 	var buckets []string
 	for day, end := views.DaysOf(from, to); day < end; day++ {
 		buckets = append(buckets, dayKeys(shards, day)...)

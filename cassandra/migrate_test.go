@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"viewcount/cassandra/admin"
 	"viewcount/cassandra/layout"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
@@ -17,7 +18,7 @@ func newKeyspace(t *testing.T) Config {
 	cfg.Keyspace, cfg.LocalDC, cfg.Consistency = cfg.Table, "datacenter1", "local_quorum"
 	_, err := Open(t.Context(), cfg)
 	wantError(t, err, "viewcount migrate")
-	_, err = Migrate(t.Context(), cfg, "three")
+	_, err = admin.Migrate(t.Context(), cfg, "three")
 	wantError(t, err, "--cassandra-replication")
 
 	site := storetest.NewSite(t, opener(migrated(t, cfg)))
@@ -45,16 +46,16 @@ func TestMigrateAdoptsASitesTable(t *testing.T) {
 	before := schema()
 
 	_, err := Open(t.Context(), cfg)
-	wantError(t, err, "viewcount migrate", cfg.Table+"_history")
+	wantError(t, err, "viewcount migrate", cfg.Table+"_meta")
 	sharded := cfg
 	sharded.Shards = 2
-	_, err = Migrate(t.Context(), sharded, "")
+	_, err = admin.Migrate(t.Context(), sharded, "")
 	wantError(t, err, "--cassandra-shards", "one partition")
 
 	typed := cfg
 	typed.Table = strings.ToUpper(cfg.Table) // CQL reads it in lower case
-	for _, want := range []int{len(layout.Tables(1)) - 1, 0} {
-		created, err := Migrate(t.Context(), typed, "")
+	for _, want := range []int{len(layout.Tables()) - 1, 0} {
+		created, err := admin.Migrate(t.Context(), typed, "")
 		storetest.Equal(t, "the error", err, nil)
 		storetest.Equal(t, "tables created", len(created), want)
 	}
@@ -66,11 +67,11 @@ func TestMigrateAdoptsASitesTable(t *testing.T) {
 	storetest.Equal(t, "the dated part", site.Dated("c", "e"), 1)
 	storetest.RunCounts(t, opener(cfg))
 
-	exec(t, cfg, `update T_meta set value = '3' where name = 'format'`)
+	exec(t, cfg, `update T_meta set value = '4' where name = 'format'`)
 	_, err = Open(t.Context(), cfg)
-	wantError(t, err, `format "3"`)
-	_, err = Migrate(t.Context(), cfg, "")
-	wantError(t, err, `format "3"`)
+	wantError(t, err, `format "4"`)
+	_, err = admin.Migrate(t.Context(), cfg, "")
+	wantError(t, err, `format "4"`)
 }
 
 func TestAnUnconfirmedTableNamesItsCure(t *testing.T) {
@@ -84,7 +85,7 @@ func TestAnUnconfirmedTableNamesItsCure(t *testing.T) {
 		return cassandratest.DropRequest
 	})
 	defer heal()
-	_, err := Migrate(t.Context(), cfg, "")
+	_, err := admin.Migrate(t.Context(), cfg, "")
 	wantError(t, err, cfg.Table+"_meta", "run this again", "--cassandra-timeout")
 }
 
@@ -92,7 +93,7 @@ func TestTableOfAnotherShapeIsRefused(t *testing.T) {
 	t.Parallel()
 	cfg := newConfig(t)
 	exec(t, cfg, `create table T (content_id text, service_id text, episode_id int, views counter, likes counter, primary key (content_id, service_id, episode_id))`)
-	created, err := Migrate(t.Context(), cfg, "")
+	created, err := admin.Migrate(t.Context(), cfg, "")
 	storetest.Equal(t, "tables created", len(created), 0)
 	_, openErr := Open(t.Context(), cfg)
 	for _, err := range []error{err, openErr} {

@@ -23,11 +23,11 @@ func onePartitionKeyIsOneCommitLogRecord(t *testing.T, cfg Config) {
 	records := func(receiptKey string) (n int) {
 		var id traceID
 		b := session.NewBatch(gocql.CounterBatch).Trace(&id)
-		for _, c := range s.state.Load().Plan("service", []views.Delta{{Key: views.Key{Content: "c", Episode: "1"}, By: 1}}).Mutations[0].Cells {
+		for _, c := range s.layout.Plan("service", []views.Delta{{Key: views.Key{Content: "c", Episode: "1"}, By: 1}}).Mutations[0].Cells {
 			cql, values := s.increments.statement("service", c)
 			b.Query(cql, values...)
 		}
-		b.Query(s.increments.receipt[2], receiptKey, int(newLane().Epoch), gocql.UUID(newLane().ID))
+		b.Query(s.increments.receipt, receiptKey, 1, gocql.TimeUUID())
 		storetest.Equal(t, "the batch", session.ExecuteBatch(b), nil)
 
 		// A trace is written in the background, its duration last.

@@ -2,6 +2,7 @@ package cassandra
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -12,9 +13,12 @@ import (
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
 	"viewcount/views"
+	"viewcount/views/check"
 )
 
-func silently(string, int, int) {}
+func checking(repair bool) check.Options {
+	return check.Options{Repair: repair, Progress: func(string, int, int) {}, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+}
 
 // traffic sends views of a content until stop is called, which returns how many were counted.
 func traffic(site *storetest.Site, content string) (stop func() int64) {
@@ -42,12 +46,12 @@ func traffic(site *storetest.Site, content string) (stop func() int64) {
 func checkingTotals(t *testing.T, cfg Config) {
 	cfg.ResendAfter = time.Second
 	site := storetest.NewSite(t, opener(cfg))
-	l := store(site).state.Load().Layout
-	check := func(repair bool) []views.Drift {
+	l := store(site).layout
+	drifts := func(repair bool) []check.Drift {
 		t.Helper()
-		report, err := CheckTotals(t.Context(), cfg, repair, silently)
+		report, err := Check(t.Context(), cfg, checking(repair))
 		storetest.Equal(t, "checking", err, nil)
-		slices.SortFunc(report.Drifts, func(a, b views.Drift) int { return strings.Compare(a.Content, b.Content) })
+		slices.SortFunc(report.Drifts, func(a, b check.Drift) int { return strings.Compare(a.Content, b.Content) })
 		return report.Drifts
 	}
 	behindOurBack := func(content string, by int) {
@@ -56,13 +60,13 @@ func checkingTotals(t *testing.T, cfg Config) {
 	site.Expect(site.View("quiet", "1"), views.Counted)
 	stop := traffic(site, "busy")
 	defer stop()
-	storetest.Equal(t, "drifts under traffic", check(false), nil)
+	storetest.Equal(t, "drifts under traffic", drifts(false), nil)
 
 	behindOurBack("busy", 1000)
 	behindOurBack("quiet", -1)
 	behindOurBack("unknown", 7)
 	var named []string
-	for _, d := range check(false) {
+	for _, d := range drifts(false) {
 		named = append(named, d.Content)
 	}
 	storetest.Equal(t, "contents that differ", named, []string{"busy", "quiet", "unknown"})
@@ -71,15 +75,15 @@ func checkingTotals(t *testing.T, cfg Config) {
 	loseMendReply(t, cfg)
 	var both sync.WaitGroup
 	for range 2 {
-		both.Go(func() { _, _ = CheckTotals(t.Context(), cfg, true, silently) }) // the loser may time out
+		both.Go(func() { _, _ = Check(t.Context(), cfg, checking(true)) }) // the loser may time out
 	}
 	both.Wait()
 	counted := stop()
-	storetest.Equal(t, "drifts that a third repair finds", check(true), nil)
+	storetest.Equal(t, "drifts that a third repair finds", drifts(true), nil)
 	storetest.Equal(t, "totals", []int64{site.Total("busy"), site.Total("quiet"), site.Total("unknown"), site.Total("")}, []int64{counted + 1000, 0, 7, counted + 1007})
 
 	exec(t, cfg, `update T_totals set views = views + 3 where service_id = ? and content_id = ''`, l.ShardKey(site.Service, 0))
-	storetest.Equal(t, "a drift of the service's total", check(true), []views.Drift{{Service: site.Service, Missing: -3}})
+	storetest.Equal(t, "a drift of the service's total", drifts(true), []check.Drift{{Service: site.Service, Missing: -3}})
 	storetest.Equal(t, "the service's total", site.Total(""), counted+1007)
 }
 

@@ -26,13 +26,13 @@ func newRig(t *testing.T, cfg Config) *rig {
 	r := &rig{t: t, cfg: cfg}
 	r.cfg.ResendAfter = time.Minute
 	open := func(t *testing.T) views.Store {
-		s, err := connectStore(t.Context(), r.cfg)
+		s, err := connect(t.Context(), r.cfg)
 		storetest.Equal(t, "connecting", err, nil)
 		return s
 	}
 	t.Cleanup(func() {
 		for _, row := range exec(t, cfg, `select id from T_unsettled`) {
-			_, _ = cassandratest.Shared(t).Session().Query(`delete from `+cfg.name(layout.Unsettled)+` where id = ? if exists`, row["id"]).MapScanCAS(map[string]any{})
+			_, _ = cassandratest.Shared(t).Session().Query(`delete from `+cfg.Name(layout.Unsettled)+` where id = ? if exists`, row["id"]).MapScanCAS(map[string]any{})
 		}
 	})
 	r.a, r.b = storetest.NewSite(t, open), storetest.NewSite(t, open)
@@ -80,8 +80,8 @@ func (r *rig) fault(match string, action cassandratest.Action, n int32) (hit <-c
 func (r *rig) settle(site *storetest.Site, wait time.Duration) error {
 	r.ahead += wait
 	s := store(site).settler
-	s.recordBacklog(r.t.Context())
-	_, err := s.settleAll(r.t.Context(), time.Now().Add(r.ahead))
+	s.RecordBacklog(r.t.Context())
+	_, err := s.SettleAll(r.t.Context(), time.Now().Add(r.ahead))
 	return err
 }
 
@@ -98,7 +98,7 @@ func (r *rig) view() views.View { return r.a.View("c", "e") }
 
 // shard is the partition key of the rig's content.
 func (r *rig) shard() string {
-	l := store(r.b).state.Load()
+	l := store(r.b).layout
 	return l.ShardKey(r.b.Service, l.ShardOf("c"))
 }
 

@@ -1,15 +1,13 @@
 package cassandra
 
 import (
-	"context"
-
 	"viewcount/cassandra/layout"
+	"viewcount/cassandra/session"
 	"viewcount/internal/ground/batch"
 )
 
 const (
-	// keysPerQuery stays under ScyllaDB's default limit on the values of an IN.
-	keysPerQuery = 100
+	keysPerQuery = session.KeysPerQuery
 	// statementsAtOnce bounds what one call to the store has in flight.
 	statementsAtOnce = 32
 )
@@ -17,24 +15,6 @@ const (
 // inChunks calls read on the items, keysPerQuery at a time and in parallel.
 func inChunks[T any](items []T, read func([]T) error) error {
 	return batch.Chunks(items, keysPerQuery, 8, read)
-}
-
-// readAll runs n reads, several at a time. The first that fails spares the others a timeout each.
-func readAll(ctx context.Context, n, atOnce int, read func(ctx context.Context, i int) error) error {
-	if n == 1 {
-		return read(ctx, 0)
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	_ = batch.Each(n, atOnce, func(i int) error {
-		if ctx.Err() == nil {
-			if err := read(ctx, i); err != nil {
-				cancel(err)
-			}
-		}
-		return nil
-	})
-	return context.Cause(ctx)
 }
 
 // A shardChunk is some items of one shard, few enough for one query.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"viewcount/cassandra/layout"
 	"viewcount/cassandra/settle"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
@@ -57,7 +56,7 @@ func settling(t *testing.T, cfg Config) {
 			resends, _ := r.fault(countsBatch, cassandratest.Pass, 100)
 			var both sync.WaitGroup
 			for _, site := range []*storetest.Site{r.a, r.b} {
-				both.Go(func() { _, _ = store(site).settler.settleAll(r.t.Context(), time.Now().Add(due)) }) // the loser may time out
+				both.Go(func() { _, _ = store(site).settler.SettleAll(r.t.Context(), time.Now().Add(due)) }) // the loser may time out
 			}
 			both.Wait()
 			r.expect(0, 1, 1, 1)
@@ -102,7 +101,6 @@ func settling(t *testing.T, cfg Config) {
 			_, heal := r.fault(recordInsert, cassandratest.DropRequest, 100)
 			keyed := storetest.Keyed(r.view(), "k")
 			r.a.Expect(keyed, views.OutcomeUnknown)
-			store(r.a).settler.backlog.writes = nil
 			heal()
 			r.b.Expect(keyed, views.Pending)
 			r.b.Expect(keyed, views.Pending)
@@ -143,17 +141,15 @@ func settling(t *testing.T, cfg Config) {
 			r.fault(viewerMark, cassandratest.DropRequest, 100)
 			r.a.Expect(storetest.SeenBy(r.view(), "second reader"), views.Counted)
 			r.a.Expect(storetest.SeenBy(r.view(), "second reader"), views.RepeatView)
-			table := []string{1: "T_viewers", 2: "T_viewer_marks"}[store(r.a).state.Load().Version]
-			marks := exec(r.t, r.cfg, `select count(ttl(until)) as expiring, count(*) as total from `+table)[0]
+			marks := exec(r.t, r.cfg, `select count(ttl(until)) as expiring, count(*) as total from T_viewer_marks`)[0]
 			storetest.Equal(r.t, "every mark expires", marks["expiring"] == marks["total"] && marks["total"] != int64(0), true)
 		},
 		"a receipt makes no sense": func(r *rig) {
 			r.a.Expect(r.view(), views.Counted)
 			r.fault(countsBatch, cassandratest.DropRequest, 1)
 			r.a.Expect(r.view(), views.Pending)
-			version := store(r.a).state.Load().Version
 			row := exec(r.t, r.cfg, `select * from T_receipts where bucket = ?`, r.shard())[0]
-			exec(r.t, r.cfg, `update T_receipts set batches = batches - 1 where `+receiptKey(version), r.shard(), row["epoch"], row[layout.LaneColumn(version)])
+			exec(r.t, r.cfg, `update T_receipts set batches = batches - 1 where `+receiptKey, r.shard(), row["epoch"], row["lane_id"])
 			wantError(r.t, r.settle(r.b, due), "is 0, and should be 1 or 2")
 			storetest.Equal(r.t, "the count", r.b.Count("c", "e"), 1)
 		},
@@ -197,7 +193,7 @@ func settling(t *testing.T, cfg Config) {
 			r.expect(due, 5, 0, 0)
 		},
 		"a write is refused": func(r *rig) {
-			store(r.a).session.SetConsistency(gocql.Two) // more than the one node can give
+			store(r.a).db.SetConsistency(gocql.Two) // more than the one node can give
 			seen := storetest.SeenBy(r.view(), "reader")
 			r.a.Expect(r.view(), views.Unavailable)
 			r.a.Expect(storetest.Keyed(seen, "k"), views.Unavailable)
@@ -206,28 +202,6 @@ func settling(t *testing.T, cfg Config) {
 			r.expect(due, 0, 0, 0)
 			seen.By = 2
 			r.b.Expect(storetest.Keyed(seen, "k"), views.Counted)
-		},
-		"records and old history are deleted": func(r *rig) {
-			old := r.view()
-			old.At = new(time.Now().AddDate(0, 0, -70))
-			r.a.Expect(old, views.Counted)
-			r.a.Expect(r.view(), views.Counted)
-			_, err := r.a.Store.Retain(r.t.Context(), views.DayOf(time.Now())-65)
-			storetest.Equal(r.t, "moving the limit", err, nil)
-			rows := func(wait time.Duration) (n []int) {
-				storetest.Equal(r.t, "sweeping", store(r.b).sweep(r.t.Context(), time.Now().Add(wait)), nil)
-				tables := [][]string{1: {"T_history", "T_content_history"}, 2: {"T_episode_days", "T_content_days"}}[store(r.a).state.Load().Version]
-				buckets := []string{r.shard(), layout.DayKey(r.shard(), views.DayOf(*old.At)), layout.DayKey(r.shard(), views.DayOf(r.a.Now()))}
-				for _, table := range append(tables, "T_receipts") {
-					n = append(n, len(exec(r.t, r.cfg, `select distinct bucket from `+table+` where bucket in ?`, buckets)))
-				}
-				n[2] = len(exec(r.t, r.cfg, `select epoch from T_receipts where bucket in ?`, buckets))
-				storetest.Equal(r.t, "the count", r.b.Count("c", "e"), 2)
-				return n
-			}
-			storetest.Equal(r.t, "rows while the limit is new", rows(0), []int{2, 2, 4})
-			storetest.Equal(r.t, "rows two days on", rows(48*time.Hour), []int{1, 1, 4})
-			storetest.Equal(r.t, "rows six days on", rows(6*24*time.Hour), []int{1, 1, 0})
 		},
 		"a healthy view is two batches and nothing else": func(r *rig) {
 			requests, _ := r.fault("", cassandratest.Pass, 100)

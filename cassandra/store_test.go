@@ -8,6 +8,7 @@ import (
 
 	"github.com/gocql/gocql"
 
+	"viewcount/cassandra/admin"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
 	"viewcount/views"
@@ -24,7 +25,7 @@ func migrated(t *testing.T, cfg Config) Config {
 	t.Helper()
 	patient := cfg
 	patient.Timeout = 2 * time.Minute // the shared node makes all tests' tables one at a time
-	if _, err := Migrate(t.Context(), patient, ""); err != nil {
+	if _, err := admin.Migrate(t.Context(), patient, ""); err != nil {
 		t.Fatal(err)
 	}
 	return cfg
@@ -63,7 +64,7 @@ func wantError(t *testing.T, err error, texts ...string) {
 // connected returns a store that does nothing in the background, and closes with the test.
 func connected(t *testing.T, cfg Config) *Store {
 	t.Helper()
-	s, err := connectStore(t.Context(), cfg)
+	s, err := connect(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +75,7 @@ func connected(t *testing.T, cfg Config) *Store {
 const sitesTable = `create table T (service_id text, content_id text, episode_id text, view_count counter,
 	primary key (service_id, content_id, episode_id)) with clustering order by (content_id desc, episode_id desc)`
 
-// adopted returns a store of format 1, around a table that was there first.
+// adopted returns a store around a table that was there first.
 func adopted(t *testing.T, create string) Config {
 	cfg := newConfig(t)
 	exec(t, cfg, create)
@@ -107,16 +108,17 @@ func TestShards(t *testing.T) {
 		storetest.RunRankings(storetest.NewSite(t, opener(cfg)), storetest.NewSite(t, opener(cfg)), 2, 6)
 	})
 	t.Run("settling", func(t *testing.T) { settling(t, cfg) })
+	t.Run("correcting", func(t *testing.T) { correcting(t, cfg) })
+	t.Run("sweeping", func(t *testing.T) { sweeping(t, cfg) })
 	storetest.Run(t, opener(cfg))
 }
 
-func TestFormat1(t *testing.T) {
+func TestAdopted(t *testing.T) {
 	t.Parallel()
 	cfg := adopted(t, sitesTable)
-	_, err := CheckTotals(t.Context(), cfg, false, silently)
+	_, err := Check(t.Context(), cfg, checking(false))
 	storetest.Equal(t, "no totals to check", errors.Is(err, ErrNoTotals), true)
-	t.Run("settling", func(t *testing.T) { settling(t, cfg) })
-	storetest.RunFormat1(t, opener(cfg))
+	storetest.Run(t, opener(cfg))
 }
 
 func TestWrongSettingsAreNamed(t *testing.T) {

@@ -13,11 +13,6 @@ import (
 	"viewcount/views"
 )
 
-// oldMarksPerBatch is the most partitions that Cassandra takes in a batch without a warning. Version 1
-// has a partition for each mark; version 2 has one for each shard, so a batch of views needs one read
-// and one write.
-const oldMarksPerBatch = 10
-
 // A mark is the end of a counted view's window, under one of its viewer's hashes.
 type mark struct {
 	content string
@@ -29,9 +24,9 @@ type mark struct {
 func (m mark) contentID() string { return m.content }
 
 // answerRepeatViews answers the requests whose viewers were seen, or could not be looked for.
-func (s *Store) answerRepeatViews(ctx context.Context, st *state, service string, requests []*request) {
+func (s *Store) answerRepeatViews(ctx context.Context, service string, writes []views.Write, results []views.Result) {
 	var wanted []mark
-	for _, r := range requests {
+	for _, r := range writes {
 		if r.Viewer != nil {
 			wanted = append(wanted, mark{content: r.Deltas[0].Content, hash: r.Viewer.Hash})
 			for _, hash := range r.Viewer.Dated {
@@ -42,36 +37,33 @@ func (s *Store) answerRepeatViews(ctx context.Context, st *state, service string
 	if wanted == nil {
 		return
 	}
-	ctx, cancel := s.stage(ctx)
+	ctx, cancel := s.settler.Stage(ctx)
 	defer cancel()
-	marks, err := s.readMarks(ctx, st, service, wanted)
-	var keyed []*request
-	for _, r := range requests {
-		switch v := r.Viewer; {
+	marks, err := s.readMarks(ctx, service, wanted)
+	var keyed []int
+	for i, w := range writes {
+		switch v := w.Viewer; {
 		case v == nil:
 		case err != nil:
-			r.Err = views.NotWritten(err)
-		case marks[v.Hash].After(r.Now) && v.Repeats(marks[v.Hash]),
+			results[i].Err = views.NotWritten(err)
+		case marks[v.Hash].After(w.Now) && v.Repeats(marks[v.Hash]),
 			slices.ContainsFunc(v.Dated, func(h views.Hash) bool { return !marks[h].IsZero() && v.Repeats(marks[h]) }):
-			if r.Outcome = views.RepeatView; r.Idempotency != nil {
-				keyed = append(keyed, r)
+			if results[i].Outcome = views.RepeatView; w.Idempotency != nil {
+				keyed = append(keyed, i)
 			}
 		}
 	}
 	// A known key takes precedence, and an unknown one stays unclaimed.
 	_ = batch.Each(len(keyed), statementsAtOnce, func(i int) error {
-		r := keyed[i]
-		if c, err := s.readClaim(ctx, r.Idempotency.Key[:]); err != nil {
-			r.Result = views.Result{Err: views.NotWritten(err)}
-		} else if c.text != "" {
-			r.Result = s.answerDuplicate(ctx, service, r.Write, c.Claim)
+		if known := s.settler.Duplicate(ctx, service, writes[keyed[i]]); known != (views.Result{}) {
+			results[keyed[i]] = known
 		}
 		return nil
 	})
 }
 
 // readMarks returns the latest of each of the wanted marks that exists.
-func (s *Store) readMarks(ctx context.Context, st *state, service string, wanted []mark) (map[views.Hash]time.Time, error) {
+func (s *Store) readMarks(ctx context.Context, service string, wanted []mark) (map[views.Hash]time.Time, error) {
 	marks := map[views.Hash]time.Time{}
 	for _, m := range wanted {
 		if until, ok := s.unmarked.GetIfPresent(m.hash); ok {
@@ -91,19 +83,18 @@ func (s *Store) readMarks(ctx context.Context, st *state, service string, wanted
 		}
 		return rows.Close()
 	}
-	// Marks from before an upgrade count until they have all expired.
-	old := views.DayOf(time.Now().Add(-views.DatedMarkLifetime)) < st.oldUntil
-	chunks := byShard(st.Layout, service, wanted, mark.contentID)
-	return marks, readAll(ctx, len(chunks), statementsAtOnce, func(ctx context.Context, i int) (err error) {
+	old := s.old.MarksQuery()
+	chunks := byShard(s.layout, service, wanted, mark.contentID)
+	return marks, batch.UntilFailure(ctx, len(chunks), statementsAtOnce, func(ctx context.Context, i int) (err error) {
 		hashes := make([][]byte, len(chunks[i].items))
 		for j := range hashes {
 			hashes[j] = chunks[i].items[j].hash[:]
 		}
-		if old {
-			err = read(s.read(ctx, `SELECT hash, until FROM `+s.cfg.name(layout.Viewers)+` WHERE hash IN ?`, hashes))
+		if old != "" {
+			err = read(s.db.Read(ctx, old, hashes))
 		}
-		if st.hasNewTables() && err == nil {
-			err = read(s.read(ctx, `SELECT hash, until FROM `+s.cfg.name(layout.ViewerMarks)+` WHERE service_id = ? AND hash IN ?`, chunks[i].key, hashes))
+		if err == nil {
+			err = read(s.db.Read(ctx, `SELECT hash, until FROM `+s.db.Name(layout.ViewerMarks)+` WHERE service_id = ? AND hash IN ?`, chunks[i].key, hashes))
 		}
 		return err
 	})
@@ -111,11 +102,11 @@ func (s *Store) readMarks(ctx context.Context, st *state, service string, wanted
 
 // markViewers opens the window of each viewer whose view was taken. It comes after the count, so that
 // a view that failed does not use the window up.
-func (s *Store) markViewers(ctx context.Context, st *state, service string, requests []*request) {
+func (s *Store) markViewers(ctx context.Context, service string, writes []views.Write, results []views.Result) {
 	var marks []mark
-	for _, r := range requests {
+	for i, r := range writes {
 		v := r.Viewer
-		if v == nil || r.Outcome != views.Counted && r.Outcome != views.Pending {
+		if v == nil || results[i].Outcome != views.Counted && results[i].Outcome != views.Pending {
 			continue
 		}
 		if v.Until.After(r.Now) {
@@ -128,28 +119,16 @@ func (s *Store) markViewers(ctx context.Context, st *state, service string, requ
 	if marks == nil {
 		return
 	}
-	ctx, cancel := s.stage(ctx)
+	ctx, cancel := s.settler.Stage(ctx)
 	defer cancel()
-	var chunks []shardChunk[mark]
-	insert := `INSERT INTO ` + s.cfg.name(layout.Viewers) + ` (hash, until) VALUES (?, ?) USING TTL ?`
-	if st.Version == 1 {
-		for items := range slices.Chunk(marks, oldMarksPerBatch) {
-			chunks = append(chunks, shardChunk[mark]{items: items})
-		}
-	} else {
-		chunks = byShard(st.Layout, service, marks, mark.contentID)
-		insert = `INSERT INTO ` + s.cfg.name(layout.ViewerMarks) + ` (service_id, hash, until) VALUES (?, ?, ?) USING TTL ?`
-	}
+	chunks := byShard(s.layout, service, marks, mark.contentID)
+	insert := `INSERT INTO ` + s.db.Name(layout.ViewerMarks) + ` (service_id, hash, until) VALUES (?, ?, ?) USING TTL ?`
 	_ = batch.Each(len(chunks), statementsAtOnce, func(i int) error {
-		b := s.repeatableBatch(ctx)
+		b := s.db.RepeatableBatch(ctx)
 		for _, m := range chunks[i].items {
-			values := []any{chunks[i].key, m.hash[:], m.until, int(m.ttl.Seconds()) + 1}
-			if st.Version == 1 {
-				values = values[1:]
-			}
-			b.Query(insert, values...)
+			b.Query(insert, chunks[i].key, m.hash[:], m.until, int(m.ttl.Seconds())+1)
 		}
-		if s.session.ExecuteBatch(b) != nil {
+		if s.db.ExecuteBatch(b) != nil {
 			for _, m := range chunks[i].items {
 				s.unmarked.Set(m.hash, m.until)
 			}

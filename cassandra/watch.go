@@ -10,8 +10,12 @@ import (
 	"github.com/gocql/gocql"
 
 	"viewcount/cassandra/layout"
+	"viewcount/internal/ground/batch"
 	"viewcount/views"
 )
+
+// rereadEvery is how often all is taken to have changed while other programs may write to the counter table.
+const rereadEvery = 14 * time.Minute
 
 // A tally is the two counters of a content's row. Any write to the content changes it: views rises, or
 // removals does.
@@ -31,7 +35,8 @@ func readTallies(q *gocql.Query, yield func(string, tally)) error {
 type watcher struct {
 	store   *Store
 	service string
-	seen    map[layout.Partition]map[string]tally // by content; nil until the first look at format 2
+	seen    map[layout.Partition]map[string]tally // by content; nil until the first look
+	lastAll time.Time
 	// A mutation is not isolated, so a tally can be seen a moment before the rows beside it. Each change
 	// is therefore reported twice.
 	previous map[views.Day][]string
@@ -43,18 +48,17 @@ func (s *Store) Watch(service string) views.Watcher { return &watcher{store: s, 
 func (*watcher) Close() {}
 
 func (w *watcher) Changes(ctx context.Context, first views.Day) (views.Changes, error) {
-	st, now := w.store.state.Load(), time.Now()
-	if st.Version == 1 {
-		return views.Changes{All: true}, nil
+	now := w.store.db.Now()
+	if !w.store.KeepsTotals() && now.Sub(w.lastAll) > rereadEvery {
+		w.seen = nil
 	}
-
-	fresh, err := w.readChanged(ctx, st.Layout, first, views.DayOf(now.Add(views.ClockSkew))+1)
+	fresh, err := w.readChanged(ctx, w.store.layout, first, views.DayOf(now.Add(views.ClockSkew))+1)
 	if err != nil {
 		return views.Changes{}, err
 	}
 	changes := views.Changes{All: w.seen == nil, Contents: map[views.Day][]string{}}
 	if changes.All {
-		w.seen = map[layout.Partition]map[string]tally{}
+		w.seen, w.lastAll = map[layout.Partition]map[string]tally{}, now
 	}
 	changed := map[views.Day][]string{}
 	for p, tallies := range fresh {
@@ -94,10 +98,10 @@ func (w *watcher) readChanged(ctx context.Context, l layout.Layout, first, last 
 		column string
 		keys   []string
 	}{{layout.Totals, "service_id", shards}, {layout.ContentDays, "bucket", days}} {
-		from := `, views, removals FROM ` + s.cfg.name(t.table) + ` WHERE ` + t.column
+		from := `, views, removals FROM ` + s.db.Name(t.table) + ` WHERE ` + t.column
 		var changed []layout.Partition
 		err := inChunks(t.keys, func(keys []string) error {
-			return readTallies(s.read(ctx, `SELECT `+t.column+from+` IN ? AND content_id = ''`, keys), func(key string, now tally) {
+			return readTallies(s.db.Read(ctx, `SELECT `+t.column+from+` IN ? AND content_id = ''`, keys), func(key string, now tally) {
 				p := layout.Partition{Key: key}
 				if t.table == layout.ContentDays {
 					p.Day = layout.DayOf(key)
@@ -112,9 +116,9 @@ func (w *watcher) readChanged(ctx context.Context, l layout.Layout, first, last 
 			return nil, err
 		}
 		// The partition's own row comes first, so it is never newer than the contents' that follow it.
-		if err := readAll(ctx, len(changed), 8, func(ctx context.Context, i int) error {
+		if err := batch.UntilFailure(ctx, len(changed), 8, func(ctx context.Context, i int) error {
 			tallies := fresh[changed[i]]
-			return readTallies(s.read(ctx, `SELECT content_id`+from+` = ?`, changed[i].Key), func(content string, t tally) { tallies[content] = t })
+			return readTallies(s.db.Read(ctx, `SELECT content_id`+from+` = ?`, changed[i].Key), func(content string, t tally) { tallies[content] = t })
 		}); err != nil {
 			return nil, err
 		}

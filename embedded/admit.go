@@ -34,7 +34,7 @@ func (s *Store) admit(b *pebble.Batch, w views.Write) (views.Result, error) {
 	return counted, b.Set(in(idempotencyTable).day(keyExpiry(w)).hash(w.Idempotency.Key), w.Idempotency.Payload[:], nil)
 }
 
-// Recall implements [views.CountReader].
+// Recall implements [views.Writer].
 func (s *Store) Recall(_ context.Context, _ string, w views.Write) (views.Outcome, error) {
 	earlier, err := s.recall(w)
 	return earlier.Outcome, cmp.Or(err, earlier.Err)

@@ -49,7 +49,13 @@ func (s *Store) PutEntries(ctx context.Context, c views.Collection, entries []vi
 	}
 	b := s.db.NewBatch()
 	defer func() { _ = b.Close() }()
-	var err error
+	if err := setEntries(b, c, entries); err != nil {
+		return err
+	}
+	return b.Commit(pebble.Sync)
+}
+
+func setEntries(b *pebble.Batch, c views.Collection, entries []views.Entry) (err error) {
 	for _, e := range entries {
 		if e.Value == nil {
 			err = cmp.Or(err, b.Delete(entryKey(c, e.Key), nil))
@@ -57,10 +63,7 @@ func (s *Store) PutEntries(ctx context.Context, c views.Collection, entries []vi
 			err = cmp.Or(err, b.Set(entryKey(c, e.Key), e.Value, nil))
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return b.Commit(pebble.Sync)
+	return err
 }
 
 // SwapEntry implements [views.Store].

@@ -60,13 +60,12 @@ func selectionRanges(of views.Selection) (ranges []keyRange) {
 	return ranges
 }
 
-// eachRow visits a service's rows in a history table, whose keys start with a day or an hour.
-// rest is the key after the service.
-func eachRow[T views.Day | views.Hour](ctx context.Context, s *Store, table byte, service string, from, to T, ranges []keyRange, visit func(at T, rest, value []byte)) error {
+// eachRow visits a service's rows in a history table. rest is the key after the service.
+func eachRow(ctx context.Context, s *Store, table byte, service string, from, to views.Day, ranges []keyRange, visit func(at views.Day, rest, value []byte)) error {
 	return s.iterate(nil, nil, func(it *pebble.Iterator) (err error) {
 		prefix, room := in(table), in(table)
 		for at := from; at < to && len(ranges) > 0 && err == nil; at++ {
-			prefix = prefix[:1].day(views.Day(at)).id(service)
+			prefix = prefix[:1].day(at).id(service)
 			err = cmp.Or(walkRanges(it, prefix, room, ranges, func(rest, value []byte) { visit(at, rest, value) }), ctx.Err())
 		}
 		return err
@@ -94,9 +93,6 @@ func walkRanges(it *pebble.Iterator, prefix, room key, ranges []keyRange, visit 
 
 // Sums implements [views.Store].
 func (s *Store) Sums(ctx context.Context, service string, of views.Selection, intervals views.Intervals, yield func(views.Key, int, int64)) error {
-	if s.format == format1 {
-		return s.sumHours(ctx, service, of, intervals, yield)
-	}
 	table, ranges := byte(contentDayTable), selectionRanges(of)
 	switch of.Grain {
 	case views.ByEpisode:
@@ -122,9 +118,6 @@ func (s *Store) Sums(ctx context.Context, service string, of views.Selection, in
 // History implements [views.Store].
 func (s *Store) History(ctx context.Context, service string, span views.Span, from, to views.Hour, yield func(views.Key, views.Hour, views.Quarters)) error {
 	ranges := []keyRange{spanRange(span)}
-	if s.format == format1 {
-		return s.episodeHours(ctx, service, ranges, from, to, yield)
-	}
 	first, end := views.DaysOf(from, to)
 	return eachRow(ctx, s, episodeDayTable, service, first, end, ranges, func(day views.Day, rest, value []byte) {
 		var slots daySlots

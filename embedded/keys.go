@@ -16,19 +16,14 @@ const (
 	datedViewerTable = 'w' // day of expiry, hash: the same
 	idempotencyTable = 'k' // day of expiry or forever, hash: the payload's hash
 	entryTable       = 'r' // day or 0, service, collection, key: the entry's value
-
-	// Format 2 alone has these.
-	serviceTable    = 'a' // service: a varint
-	episodeDayTable = 'e' // day, service, content, episode: daySlots
-	contentDayTable = 'd' // day, service, content or "" for them all: daySlots
-
-	// Format 1 alone has these.
-	episodeHourTable = 'h' // hour, service, content, episode: hourSlots
-	contentHourTable = 's' // day, service, content, hour: hourSlots
+	serviceTable     = 'a' // service: a varint
+	episodeDayTable  = 'e' // day, service, content, episode: daySlots
+	contentDayTable  = 'd' // day, service, content or "" for them all: daySlots
 
 	formatKey = "mformat"
 	secretKey = "msecret"
 	limitKey  = "mlimit" // the retention limit, a day as a varint
+	clockKey  = "mclock" // the time that the store believes, in Unix seconds as a varint
 
 	forever views.Day = 1<<31 - 1
 )
@@ -63,6 +58,3 @@ func idOf(rest []byte) (string, []byte) {
 	id, rest, _ := bytes.Cut(rest, []byte{0})
 	return string(id), rest
 }
-
-// timeOf reads the hour or the day that starts rest.
-func timeOf[T views.Hour | views.Day](rest []byte) T { return T(binary.BigEndian.Uint32(rest)) }

@@ -75,14 +75,20 @@ func (s *Store) Totals(_ context.Context, service string, contents []string) ([]
 
 // ServiceTotal implements [views.Store].
 func (s *Store) ServiceTotal(_ context.Context, service string) (total int64, err error) {
-	if s.format == format1 {
-		return s.sumTotals(service)
-	}
 	totals, err := s.numbers(1, func(int) key { return in(serviceTable).id(service) })
 	if err != nil {
 		return 0, err
 	}
 	return totals[0], nil
+}
+
+// Shortfall is how far the service's total is below the sum of its contents' totals.
+func (s *Store) Shortfall(ctx context.Context, service string) (int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sum, err := s.sumTotals(service)
+	total, totalErr := s.ServiceTotal(ctx, service)
+	return sum - total, errors.Join(err, totalErr)
 }
 
 func (s *Store) sumTotals(service string) (total int64, err error) {

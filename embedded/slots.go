@@ -45,34 +45,6 @@ func (d *daySlots) Finish(bool) (value []byte, _ io.Closer, _ error) {
 	return value, nil, nil
 }
 
-// hourSlots is stored as four varints.
-type hourSlots views.Quarters
-
-func hourSlotsOf(value []byte) (h hourSlots) {
-	h.add(value)
-	return h
-}
-
-func (h *hourSlots) add(value []byte) {
-	for i := range h {
-		n, size := binary.Varint(value)
-		h[i] += n
-		value = value[size:]
-	}
-}
-
-func (h *hourSlots) appendTo(value []byte) []byte {
-	for _, n := range h {
-		value = binary.AppendVarint(value, n)
-	}
-	return value
-}
-
-func (h *hourSlots) MergeNewer(value []byte) error { h.add(value); return nil }
-func (h *hourSlots) MergeOlder(value []byte) error { h.add(value); return nil }
-
-func (h *hourSlots) Finish(bool) ([]byte, io.Closer, error) { return h.appendTo(nil), nil, nil }
-
 // slotMerger's name is in the store's files, which Pebble opens under no other.
 func slotMerger() *pebble.Merger {
 	return &pebble.Merger{Name: "viewcount.quarters", Merge: mergeSlots}

@@ -11,20 +11,21 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"viewcount/views"
+	"viewcount/views/hold"
 )
 
 const (
-	// These are the versions of the layout in keys.go.
-	format1   = "1"
-	upgrading = "2-upgrading"
-	format2   = "2"
+	// format is the version of the layout in keys.go.
+	format = "3"
 
 	// reserve is the free space below which writes are refused. Pebble cannot outlive a failed write
 	// to its log, so it must never meet a full disk.
@@ -37,34 +38,29 @@ type Store struct {
 	lock   *pebble.Lock
 	dir    string
 	secret []byte
-	format string
 	cache  *cache
+	gate   hold.Gate
+	now    func() time.Time
 	// stopWarming returns once the cache is no longer being filled.
 	stopWarming func()
 
 	// mu makes each read-modify-write whole. The sync comes after it, so that writers share one.
 	mu       sync.Mutex
 	swept    views.Hour
+	retained time.Time             // when Retain last ran, by the monotonic clock
 	watchers map[string][]*watcher // by service
 
 	swapping sync.Mutex // makes each SwapEntry whole
 }
 
-// Open opens the store in dir, and creates it if there is none. It leaves the store's format as it
-// is, but finishes an [Upgrade] that was cut short.
+// Open opens the store in dir, and creates it if there is none. It upgrades one of an earlier format.
 func Open(dir string, log *slog.Logger) (*Store, error) {
 	s, err := open(dir, log)
 	if err != nil {
 		return nil, err
 	}
-	switch s.format {
-	case format1:
-		log.Info("the store has format 1; stop the server and run `viewcount upgrade` for faster charts")
-	case upgrading:
-		log.Info("finishing the store's upgrade")
-		if err := s.upgrade(context.Background(), func(int, int) {}); err != nil {
-			return nil, errors.Join(fmt.Errorf("upgrading the data folder %s: %w", dir, err), s.Close())
-		}
+	if _, err := s.upgrade(context.Background(), log, func(int, int) {}); err != nil {
+		return nil, errors.Join(fmt.Errorf("upgrading the data folder %s: %w", dir, err), s.Close())
 	}
 	s.stopWarming = s.warmCache()
 	return s, nil
@@ -98,7 +94,7 @@ func open(dir string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open the data folder %s: %w", dir, err), lock.Close())
 	}
-	s := &Store{db: db, lock: lock, dir: dir, cache: newCache(cachedCounts), stopWarming: func() {}, watchers: map[string][]*watcher{}}
+	s := &Store{db: db, lock: lock, dir: dir, now: time.Now, retained: time.Now(), cache: newCache(cachedCounts), stopWarming: func() {}, watchers: map[string][]*watcher{}}
 	if err := s.identify(); err != nil {
 		return nil, errors.Join(fmt.Errorf("the data folder %s: %w", dir, err), s.Close())
 	}
@@ -112,12 +108,12 @@ func (s *Store) identify() error {
 		return err
 	}
 	if version == nil {
-		s.format, s.secret = format2, []byte(rand.Text())
+		s.secret = []byte(rand.Text())
 		b := s.db.NewBatch()
-		return errors.Join(b.Set([]byte(formatKey), []byte(s.format), nil), b.Set([]byte(secretKey), s.secret, nil), b.Commit(pebble.Sync))
+		return errors.Join(b.Set([]byte(formatKey), []byte(format), nil), b.Set([]byte(secretKey), s.secret, nil), b.Commit(pebble.Sync))
 	}
-	if s.format = string(version); s.format != format1 && s.format != upgrading && s.format != format2 {
-		return fmt.Errorf("it has format %q, and this viewcount reads formats up to %s; run the newer viewcount that wrote it", version, format2)
+	if !slices.Contains([]string{format1, upgrading, format2, format}, string(version)) {
+		return fmt.Errorf("it has format %q, and this viewcount reads formats up to %s; run the newer viewcount that wrote it", version, format)
 	}
 	s.secret, err = s.get([]byte(secretKey))
 	return err
@@ -140,13 +136,16 @@ func (s *Store) get(key []byte) ([]byte, error) {
 func (s *Store) Secret() []byte { return s.secret }
 
 // Ping fails while the disk is too full to write to.
-func (s *Store) Ping(context.Context) error {
-	usage, err := vfs.Default.GetDiskUsage(s.dir)
+func (s *Store) Ping(context.Context) error { return CheckRoom(s.dir) }
+
+// CheckRoom fails if a store in dir would refuse writes.
+func CheckRoom(dir string) error {
+	usage, err := vfs.Default.GetDiskUsage(dir)
 	if err == nil && usage.AvailBytes < reserve {
 		err = &views.Error{
 			Code:    views.Unavailable,
 			Message: "the server's disk is full, so nothing was written; send it again once space is freed",
-			Cause:   fmt.Errorf("%s has %d MiB free, and writes need %d", s.dir, usage.AvailBytes>>20, reserve>>20),
+			Cause:   fmt.Errorf("%s has %d MiB free, and writes need %d", dir, usage.AvailBytes>>20, reserve>>20),
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"encoding/binary"
 	"log/slog"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"viewcount/internal/testkit/storetest"
 	"viewcount/views"
+	"viewcount/views/check"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -24,26 +26,14 @@ func opener(dir string) storetest.Opener {
 	}
 }
 
-// format1Folder returns an empty store of format 1.
-func format1Folder(t *testing.T) string {
-	dir := t.TempDir()
-	s := opener(dir)(t).(*Store)
-	storetest.Equal(t, "set", s.db.Set([]byte(formatKey), []byte(format1), pebble.Sync), nil)
-	storetest.Equal(t, "closing", s.Close(), nil)
-	return dir
-}
-
-func TestSuite(t *testing.T) {
-	t.Run("format 2", func(t *testing.T) { storetest.Run(t, opener(t.TempDir())) })
-	t.Run("format 1", func(t *testing.T) { storetest.Run(t, opener(format1Folder(t))) })
-}
+func TestSuite(t *testing.T) { storetest.Run(t, opener(t.TempDir())) }
 
 func TestLaterFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	site := storetest.NewSite(t, opener(dir))
-	storetest.Equal(t, "set", site.Store.(*Store).db.Set([]byte(formatKey), []byte("3"), pebble.Sync), nil)
+	storetest.Equal(t, "set", site.Store.(*Store).db.Set([]byte(formatKey), []byte("4"), pebble.Sync), nil)
 	site.Stop()
-	if _, err := Open(dir, quiet); err == nil || !strings.Contains(err.Error(), `format "3"`) {
+	if _, err := Open(dir, quiet); err == nil || !strings.Contains(err.Error(), `format "4"`) {
 		t.Fatalf("got %v, want a refusal that names the format", err)
 	}
 }
@@ -78,5 +68,41 @@ func TestWhatExpiresIsDeleted(t *testing.T) {
 
 	_, err := s.Retain(t.Context(), views.DayOf(now)-40)
 	storetest.Equal(t, "the error", err, nil)
-	storetest.Equal(t, "rows that are kept", rows(), map[string]int{"c": 1, "t": 1, "a": 1, "e": 1, "d": 2, "r": 2, "v": 1, "w": 1, "k": 2, "m": 3})
+	storetest.Equal(t, "rows that are kept", rows(), map[string]int{"c": 1, "t": 1, "a": 1, "e": 1, "d": 2, "r": 2, "v": 1, "w": 1, "k": 2, "m": 4})
+}
+
+func TestAClockThatJumpsAheadDestroysNothing(t *testing.T) {
+	dir, ahead := t.TempDir(), time.Duration(0)
+	site := storetest.NewSite(t, func(t *testing.T) views.Store {
+		s := opener(dir)(t).(*Store)
+		s.now = func() time.Time { return time.Now().Add(ahead) }
+		return s
+	})
+	keyed := storetest.Keyed(site.View("c", "e"), "k")
+	site.Expect(keyed, views.Counted)
+	for _, jump := range []time.Duration{500 * 24 * time.Hour, -500 * 24 * time.Hour} {
+		site.Stop()
+		ahead += jump
+		site.Advance(jump)
+		site.Restart()
+	}
+	site.Expect(keyed, views.AlreadyApplied)
+	storetest.Equal(t, "the history", site.Dated("c", "e"), 1)
+}
+
+func TestTotalsAreCheckedAndMended(t *testing.T) {
+	dir := t.TempDir()
+	site := storetest.NewSite(t, opener(dir))
+	site.Send(site.View("a", "1"), site.View("a", "2"), site.View("b", "1"))
+	storetest.Equal(t, "harming a total", site.Store.(*Store).db.Set(in(totalTable).id(site.Service).id("a"), binary.AppendVarint(nil, 7), nil), nil)
+	site.Stop()
+
+	drifts := []check.Drift{{Service: site.Service, Key: views.Key{Content: "a"}, Missing: -5}, {Service: site.Service, Missing: 5}}
+	for i, want := range [][]check.Drift{drifts, drifts, nil} {
+		report, err := Check(t.Context(), dir, check.Options{Repair: i == 1, Progress: func(string, int, int) {}, Now: time.Now, Log: quiet})
+		storetest.Equal(t, "the error", err, nil)
+		storetest.Equal(t, "the report", report, check.Report{Contents: 2, Drifts: want})
+	}
+	site.Restart()
+	storetest.Equal(t, "totals", []int64{site.Total("a"), site.Total("")}, []int64{2, 3})
 }

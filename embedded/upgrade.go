@@ -6,14 +6,24 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"viewcount/views"
 )
+
+// Earlier formats. Format 1 has history by the hour, and no totals of services.
+const (
+	format1, upgrading, format2 = "1", "2-upgrading", "2"
+
+	episodeHourTable = 'h' // hour, service, content, episode: hourSlots
+	contentHourTable = 's' // day, service, content, hour: hourSlots
+)
+
+func hourOf(k key) views.Hour { return views.Hour(binary.BigEndian.Uint32(k[1:])) }
 
 // Upgrade moves the store in dir to the newest format, and reports whether it had an older one. No
 // server may have it open. If it is cut short, the next Upgrade or [Open] finishes it.
@@ -26,13 +36,21 @@ func Upgrade(ctx context.Context, dir string, log *slog.Logger, progress func(do
 		return false, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if s.format == format2 {
-		return false, nil
-	}
-	return true, s.upgrade(ctx, progress)
+	return s.upgrade(ctx, log, progress)
 }
 
-func (s *Store) upgrade(ctx context.Context, progress func(done, of int)) error {
+func (s *Store) upgrade(ctx context.Context, log *slog.Logger, progress func(done, of int)) (upgraded bool, err error) {
+	switch stored, err := s.get([]byte(formatKey)); {
+	case err != nil || string(stored) == format:
+		return false, err
+	case string(stored) == format2:
+		return true, s.db.Set([]byte(formatKey), []byte(format), pebble.Sync)
+	}
+	log.Info("upgrading the store, whose history is rewritten once")
+	return true, s.leaveFormat1(ctx, progress)
+}
+
+func (s *Store) leaveFormat1(ctx context.Context, progress func(done, of int)) error {
 	// From here on, a release that knows format 1 alone refuses the folder.
 	if err := s.db.Set([]byte(formatKey), []byte(upgrading), pebble.Sync); err != nil {
 		return err
@@ -47,9 +65,9 @@ func (s *Store) upgrade(ctx context.Context, progress func(done, of int)) error 
 			return err
 		}
 		if from != nil {
-			hour := timeOf[views.Hour](from[1:])
+			hour := hourOf(from)
 			first = cmp.Or(first, hour)
-			progress(int(hour-first), int(max(views.SlotOf(time.Now()).Hour(), hour)-first)+1)
+			progress(int(hour-first), int(max(views.SlotOf(s.now()).Hour(), hour)-first)+1)
 		}
 	}
 
@@ -60,11 +78,10 @@ func (s *Store) upgrade(ctx context.Context, progress func(done, of int)) error 
 		total, sumErr := s.sumTotals(service)
 		err = cmp.Or(err, sumErr, b.Set(in(serviceTable).id(service), binary.AppendVarint(nil, total), nil))
 	}
-	err = cmp.Or(err, b.DeleteRange(in(contentHourTable), in(contentHourTable+1), nil), b.Set([]byte(formatKey), []byte(format2), nil))
+	err = cmp.Or(err, b.DeleteRange(in(contentHourTable), in(contentHourTable+1), nil), b.Set([]byte(formatKey), []byte(format), nil))
 	if err != nil {
 		return err
 	}
-	s.format = format2
 	return b.Commit(pebble.Sync)
 }
 
@@ -82,7 +99,7 @@ func (s *Store) moveHours(from key) (next key, err error) {
 		service, rest := idOf(k[5:])
 		for q, n := range hourSlotsOf(value) {
 			if n != 0 {
-				deltas[service] = append(deltas[service], views.Delta{Key: episodeOf(rest), By: n, Slot: timeOf[views.Hour](k[1:]).Slot(q)})
+				deltas[service] = append(deltas[service], views.Delta{Key: episodeOf(rest), By: n, Slot: hourOf(k).Slot(q)})
 			}
 		}
 		return true
@@ -97,3 +114,31 @@ func (s *Store) moveHours(from key) (next key, err error) {
 	}
 	return next, b.Commit(pebble.NoSync)
 }
+
+// hourSlots is stored as four varints.
+type hourSlots views.Quarters
+
+func hourSlotsOf(value []byte) (h hourSlots) {
+	h.add(value)
+	return h
+}
+
+func (h *hourSlots) add(value []byte) {
+	for i := range h {
+		n, size := binary.Varint(value)
+		h[i] += n
+		value = value[size:]
+	}
+}
+
+func (h *hourSlots) appendTo(value []byte) []byte {
+	for _, n := range h {
+		value = binary.AppendVarint(value, n)
+	}
+	return value
+}
+
+func (h *hourSlots) MergeNewer(value []byte) error { h.add(value); return nil }
+func (h *hourSlots) MergeOlder(value []byte) error { h.add(value); return nil }
+
+func (h *hourSlots) Finish(bool) ([]byte, io.Closer, error) { return h.appendTo(nil), nil, nil }

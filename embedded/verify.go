@@ -8,6 +8,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"viewcount/views/check"
 )
 
 // ErrDamaged says that a store's files are not as they were written.
@@ -51,4 +53,27 @@ func readAll(ctx context.Context, dir string, opts *pebble.Options) (records int
 		records++
 	}
 	return records, errors.Join(err, it.Close())
+}
+
+// ErrFormat1 says that a store must be upgraded before its counts can be checked.
+var ErrFormat1 = errors.New("the store has format 1; run `viewcount upgrade` on it first")
+
+// Check is [check.Run] on the store in dir. Only a repair upgrades it, so that a backup still opens in the
+// version that made it.
+func Check(ctx context.Context, dir string, opts check.Options) (report check.Report, err error) {
+	s, err := open(dir, opts.Log)
+	if err != nil {
+		return report, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	stored, err := s.get([]byte(formatKey))
+	if opts.Repair {
+		_, err = s.upgrade(ctx, opts.Log, func(int, int) {})
+	} else if string(stored) == format1 || string(stored) == upgrading {
+		err = ErrFormat1
+	}
+	if err != nil {
+		return report, err
+	}
+	return check.Run(ctx, s, opts)
 }

@@ -5,19 +5,35 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"viewcount/views"
 )
 
-// Write implements [views.Writer]. Counts, history, keys and viewers land together or not at all.
+// Write implements [views.Writer]. Counts, history, keys, viewers and records land together or not at all.
 func (s *Store) Write(ctx context.Context, service string, writes []views.Write) []views.Result {
-	results, err := s.write(ctx, service, writes)
-	if err != nil {
-		return slices.Repeat([]views.Result{{Err: err}}, len(writes))
-	}
-	return results
+	return s.gate.Pass(service, writes, func(writes []views.Write) []views.Result {
+		results, err := s.write(ctx, service, writes)
+		if err != nil {
+			return slices.Repeat([]views.Result{{Err: err}}, len(writes))
+		}
+		return results
+	})
+}
+
+// Follow implements [views.Barrier]. No write is ever open.
+func (*Store) Follow(string, views.Selection) func(context.Context) (views.Unsettled, error) {
+	return func(context.Context) (views.Unsettled, error) { return views.Unsettled{}, nil }
+}
+
+// Hold implements [views.Barrier].
+func (s *Store) Hold(ctx context.Context, service string, contents []string, d time.Duration, read func(context.Context) error) (bool, error) {
+	h := s.gate.Hold(service, contents, d)
+	<-h.Drained()
+	err := read(ctx)
+	return h.End(), err
 }
 
 func (s *Store) write(ctx context.Context, service string, writes []views.Write) ([]views.Result, error) {
@@ -31,11 +47,11 @@ func (s *Store) write(ctx context.Context, service string, writes []views.Write)
 	deltas := make([]views.Delta, 0, len(writes))
 	for i, w := range writes {
 		var err error
-		if results[i], err = s.admit(b, w); err != nil {
-			return nil, views.NotWritten(err)
+		if results[i], err = s.admit(b, w); err == nil && results[i].Outcome == views.Counted {
+			deltas, err = append(deltas, w.Deltas...), setEntries(b, views.Trail(service), w.Record)
 		}
-		if results[i].Outcome == views.Counted {
-			deltas = append(deltas, w.Deltas...)
+		if err != nil {
+			return nil, views.NotWritten(err)
 		}
 	}
 	if b.Empty() && len(deltas) == 0 {
@@ -50,7 +66,7 @@ func (s *Store) write(ctx context.Context, service string, writes []views.Write)
 		return nil, views.PerhapsWritten(err)
 	}
 	for i, w := range writes {
-		if results[i].Outcome == views.Counted && len(w.Deltas) == 1 {
+		if results[i].Outcome == views.Counted && len(w.Deltas) == 1 && w.Deltas[0].Episode != "" {
 			at, _ := slices.BinarySearchFunc(counts, w.Deltas[0].Key, func(c views.Count, k views.Key) int { return c.Compare(k) })
 			results[i].Count = &counts[at].Views
 		}
@@ -61,16 +77,14 @@ func (s *Store) write(ctx context.Context, service string, writes []views.Write)
 // apply adds combined deltas to the batch and makes it visible, without waiting for the disk. It
 // returns the episodes' new counts, in order of key.
 func (s *Store) apply(b *pebble.Batch, service string, deltas []views.Delta) ([]views.Count, error) {
-	mergeHistory := mergeDays
-	changes := views.Combine(deltas, views.WithoutSlot)
-	counts := make([]views.Count, len(changes))
-	changes = append(changes, views.Combine(changes, views.WithoutEpisode)...)
-	if s.format == format1 {
-		mergeHistory = mergeHours
-	} else {
-		changes = append(changes, views.Combine(changes[len(counts):], views.WithoutKey)...)
-	}
-	if err := mergeHistory(b, service, deltas); err != nil {
+	episodeChanges := views.Combine(deltas, views.WithoutSlot)
+	contentChanges := views.Combine(episodeChanges, views.WithoutEpisode)
+	serviceChange := views.Combine(contentChanges, views.WithoutKey)
+	// A repair's delta names no episode, or no content either.
+	episodeChanges = slices.DeleteFunc(episodeChanges, func(d views.Delta) bool { return d.Episode == "" })
+	contentChanges = slices.DeleteFunc(contentChanges, func(d views.Delta) bool { return d.Content == "" })
+	changes, counts := slices.Concat(episodeChanges, contentChanges, serviceChange), make([]views.Count, len(episodeChanges))
+	if err := mergeDays(b, service, deltas); err != nil {
 		return nil, err
 	}
 	episodes, contents := in(countTable).id(service), in(totalTable).id(service)

@@ -482,7 +482,7 @@ type ContentEdge {
 type Correction {
   "When it was made."
   at: Time!
-  "` + "`" + `CLEAR` + "`" + `, ` + "`" + `MOVE` + "`" + `, ` + "`" + `HIDE` + "`" + `, ` + "`" + `SHOW` + "`" + `, ` + "`" + `INCREMENT` + "`" + `, ` + "`" + `DECREMENT` + "`" + ` or ` + "`" + `IMPORT` + "`" + `. More may be added."
+  "` + "`" + `CLEAR` + "`" + `, ` + "`" + `MOVE` + "`" + `, ` + "`" + `HIDE` + "`" + `, ` + "`" + `SHOW` + "`" + `, ` + "`" + `INCREMENT` + "`" + `, ` + "`" + `DECREMENT` + "`" + `, ` + "`" + `IMPORT` + "`" + ` or ` + "`" + `REPAIR` + "`" + `. More may be added."
   kind: String!
   "A signed token's subject, or a short fingerprint of a fixed token."
   actor: String!

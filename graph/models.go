@@ -12,7 +12,7 @@ import (
 type Correction struct {
 	// When it was made.
 	At time.Time `json:"at"`
-	// `CLEAR`, `MOVE`, `HIDE`, `SHOW`, `INCREMENT`, `DECREMENT` or `IMPORT`. More may be added.
+	// `CLEAR`, `MOVE`, `HIDE`, `SHOW`, `INCREMENT`, `DECREMENT`, `IMPORT` or `REPAIR`. More may be added.
 	Kind string `json:"kind"`
 	// A signed token's subject, or a short fingerprint of a fixed token.
 	Actor  string  `json:"actor"`

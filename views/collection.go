@@ -2,9 +2,8 @@ package views
 
 import "context"
 
-// Collections keep what is not a count, as entries that every server sees. A Cassandra store of
-// format 1 answers every method with [ErrNeedsUpgrade]. After any other error, a change may or may
-// not have been made. A key is changed either by PutEntries or by SwapEntry, and never by both.
+// Collections keep what is not a count, as entries that every server sees. After an error, a change may
+// or may not have been made. A key is changed either by PutEntries or by SwapEntry, and never by both.
 type Collections interface {
 	// ListEntries returns up to limit entries with keys in [from, to), in ascending byte order.
 	// A to of "" is no end.
@@ -30,4 +29,20 @@ type Collection struct {
 type Entry struct {
 	Key   string
 	Value []byte
+}
+
+// Trail is the collection that holds the record of a service's corrections and imports.
+func Trail(service string) Collection { return Collection{Service: service, Name: "corrections"} }
+
+// EachEntry visits the entries with keys in [from, to), page at a time, until visit fails.
+func EachEntry(ctx context.Context, store Collections, c Collection, from, to string, page int, visit func(Entry) error) error {
+	for {
+		entries, err := store.ListEntries(ctx, c, from, to, page)
+		for i := 0; err == nil && i < len(entries); i++ {
+			from, err = entries[i].Key+"\x00", visit(entries[i])
+		}
+		if err != nil || len(entries) < page {
+			return err
+		}
+	}
 }

@@ -63,8 +63,5 @@ var (
 	ErrTooSlow error = batch.ErrTooSlow
 )
 
-// ErrNeedsUpgrade is a store's answer to what its format has no room for.
-var ErrNeedsUpgrade = Errorf(BadInput, "this needs a newer format than the store has; its operator can run `viewcount upgrade`")
-
 // ErrKeyReused is a store's answer for a known idempotency key that comes with another payload.
 var ErrKeyReused = Errorf(BadInput, "this idempotencyKey was already used with other arguments; give each write a key of its own")

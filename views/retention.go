@@ -22,6 +22,11 @@ func NewRetention(store Lifecycle, days int, now func() time.Time) *Retention {
 	return &Retention{store: store, days: max(days, MinHistoryDays), now: now}
 }
 
+// FollowRetention is for a command that does not know the servers' setting. It never moves the limit.
+func FollowRetention(store Lifecycle, now func() time.Time) *Retention {
+	return &Retention{store: store, now: now}
+}
+
 // Advance moves the stored limit up to date and returns it. Whatever writes into the past asks first,
 // since another server may have moved the limit, and a deleted counter must stay unused.
 func (r *Retention) Advance(ctx context.Context) (Day, error) {
@@ -33,7 +38,21 @@ func (r *Retention) Advance(ctx context.Context) (Day, error) {
 	return first, nil
 }
 
+// aheadDays is how far a server's clock may have been ahead, with its views still found by a job.
+const aheadDays = 31
+
+// Kept returns the slots that may hold history. They follow the store's limit, so that a server with a
+// wrong clock takes no dated view for an undated one.
+func (r *Retention) Kept(ctx context.Context) (Intervals, error) {
+	first, err := r.Advance(ctx)
+	today := max(DayOf(r.now()), first+Day(r.days))
+	return Intervals{max(first, 1).Slot(), (today + aheadDays).Slot()}, err
+}
+
 // First is the limit as far as this server knows.
 func (r *Retention) First() Day {
+	if r.days == 0 {
+		return Day(r.stored.Load())
+	}
 	return max(Day(r.stored.Load()), DayOf(r.now())-Day(r.days))
 }

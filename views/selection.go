@@ -91,3 +91,9 @@ func SplitHours(day Day, slots *[SlotsPerDay]int64, from, to Hour, yield func(Ho
 		}
 	}
 }
+
+// Covers reports whether a change to this key's counter can change what is selected. A key without an
+// episode id stands for a content's total.
+func (s Selection) Covers(k Key) bool {
+	return (s.Contents == nil || slices.Contains(s.Contents, k.Content)) && (k.Episode == "" || s.Episodes == nil || slices.Contains(s.Episodes, k.Episode))
+}

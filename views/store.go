@@ -11,6 +11,7 @@ type Store interface {
 	Catalogue
 	Watchable
 	Collections
+	Barrier
 	Lifecycle
 }
 
@@ -20,6 +21,9 @@ type Writer interface {
 	// flight share an idempotency key or a viewer. ctx is the server's own, and never a client's: it
 	// may end the wait for a write, and cannot take the write back.
 	Write(ctx context.Context, service string, writes []Write) []Result
+	// Recall returns what became of an earlier write with w's idempotency key, and changes nothing:
+	// AlreadyApplied, Pending, [ErrKeyReused], or "" if w is yet to be sent.
+	Recall(ctx context.Context, service string, w Write) (Outcome, error)
 }
 
 // A CountReader reads all-time counts.
@@ -32,9 +36,6 @@ type CountReader interface {
 	KeepsTotals() bool
 	// ServiceTotal returns the sum over all contents.
 	ServiceTotal(ctx context.Context, service string) (int64, error)
-	// Recall returns what became of an earlier write with w's idempotency key, and changes nothing:
-	// AlreadyApplied, Pending, [ErrKeyReused], or "" if w is yet to be sent.
-	Recall(ctx context.Context, service string, w Write) (Outcome, error)
 }
 
 // A HistoryReader reads dated counts. Both methods yield in any order, one call at a time, and may
@@ -66,7 +67,8 @@ type Lifecycle interface {
 	// Ping reports whether the store can take reads and writes now.
 	Ping(ctx context.Context) error
 	// Retain moves the retention limit to first, unless it stands later, and returns the limit: the
-	// first day whose history is kept. The store deletes earlier days in its own time.
+	// first day whose history is kept. The store deletes earlier days in its own time. If it can tell
+	// that this server's clock is ahead, it holds the limit back by as much.
 	Retain(ctx context.Context, first Day) (Day, error)
 	// Close releases the store. No other call may be running.
 	Close() error

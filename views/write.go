@@ -20,7 +20,8 @@ type View struct {
 // A Hash stands in the store for a value that must not be stored.
 type Hash [16]byte
 
-// A Delta changes an episode's total and, unless it is Undated, its history.
+// A Delta changes an episode's count and, unless it is Undated, its history. One without an episode id, or
+// without either id, is a repair's: it changes running totals alone.
 type Delta struct {
 	Key
 	By   int64
@@ -39,6 +40,9 @@ type Write struct {
 	Viewer *Viewer
 	// Whole has a keyed write answered Pending until its history has landed, and not only its counts.
 	Whole bool
+	// Record has entries of the service's [Trail], which are kept if and only if the write counts.
+	// Their keys are valid UTF-8.
+	Record []Entry
 }
 
 // A store remembers an idempotency key for as long as promised, and an hour for clocks that disagree.
@@ -65,12 +69,14 @@ func (i *Idempotency) Lifetime() time.Duration {
 	return DatedKeyLifetime
 }
 
-// A Result has an Outcome or an [Error], never both.
+// A Result has one of an Outcome, an [Error] and Held.
 type Result struct {
 	Outcome Outcome
 	Err     error
 	// Count is the episode's count just after a write of one delta, if the store knows it for free.
 	Count *int64
+	// Held says that nothing was written, since a job is reading. Send the write again once it closes.
+	Held <-chan struct{}
 }
 
 // An Outcome says what became of a write. The values are part of the API.

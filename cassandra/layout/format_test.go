@@ -15,7 +15,6 @@ const (
 	aLane = `"lane":{"epoch":20513,"id":"5f0c1a52-7d3e-4b8a-9c21-0e6f4d2b7a90","seq":7}`
 	aTime = `"2026-03-01T09:20:00Z"`
 
-	record1Text = `{"service":"s","deltas":[{"content":"c","episode":"e","by":-2,"slot":1969285}],` + aLane + `,"due":` + aTime + `,"keyed":true}`
 	record2Text = `plan:{"plan":{"version":2,"mutations":[{"bucket":"s#3","day":0,"cells":[{"table":"counts","content":"c","episode":"e","by":-2}]}]},` + aLane + `,"due":` + aTime + `}`
 )
 
@@ -38,14 +37,13 @@ func describe(p Plan) (text string) {
 }
 
 func TestRecordsAndClaimsKeepTheirText(t *testing.T) {
-	for _, text := range []string{record1Text, record2Text} {
+	for _, text := range []string{record2Text, record2Text[:len(record2Text)-1] + `,"service":"s","entries":[{"Key":"t1","Value":"AQID"}]}`} {
 		r, err := DecodeRecord(text)
 		equal(t, err, "<nil>")
-		again, _ := r.Encode()
-		equal(t, string(again), text)
+		equal(t, r.Encode(), text)
 	}
 	for _, text := range []string{
-		`{"payload":"AQID",` + aLane + `,"days":[0,20513],"at":` + aTime + `}`,
+		`{"payload":"AQID",` + aLane + `,"at":` + aTime + `,"version":2,"service":"s","deltas":[{"content":"c","episode":"e","by":1,"slot":1969285}]}`,
 		`{"payload":"AQID",` + aLane + `,"at":` + aTime + `,"version":2}`,
 	} {
 		var c Claim
@@ -55,16 +53,17 @@ func TestRecordsAndClaimsKeepTheirText(t *testing.T) {
 	}
 }
 
-func TestAnOldRecordMovesTotalsOnlyAfterAnUpgrade(t *testing.T) {
-	r, _ := DecodeRecord(record1Text)
-	equal(t, describe(r.PlanIn(1)), "s: counts(c,e,0)-2\ns/20513: history(c,e,1969285)-2 content_history(c,,1969285)-2\n")
-	equal(t, describe(r.PlanIn(2)), "s: counts(c,e,0)-2 totals(c,,0)-2 totals(,,0)-2\n"+
+func TestPlans(t *testing.T) {
+	plan := func(d views.Delta) string { return describe(Layout{1}.Plan("s", []views.Delta{d})) }
+	equal(t, plan(views.Delta{Key: views.Key{Content: "c", Episode: "e"}, By: -2, Slot: 1969285}), "s: counts(c,e,0)-2 totals(c,,0)-2 totals(,,0)-2\n"+
 		"s/20513: episode_days(c,e,1969285)-2 content_days(c,,1969285)-2 content_days(,,1969285)-2\n")
+	equal(t, plan(views.Delta{Key: views.Key{Content: "c"}, By: 3}), "s: totals(c,,0)+3 totals(,,0)+3\n")
+	equal(t, plan(views.Delta{By: 3}), "s: totals(,,0)+3\n")
 }
 
 func TestRecordsThatCannotBeSettledAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"{": "unexpected end", "{}": "no service", "plan:{}": "0 mutations",
+		"{": "unexpected end", "plan:{}": "0 mutations",
 		strings.Replace(record2Text, `"version":2`, `"version":3`, 1): "version 3",
 		strings.Replace(record2Text, `"counts"`, `"weeks"`, 1):        `unknown table "weeks"`,
 	} {
@@ -76,10 +75,10 @@ func TestRecordsThatCannotBeSettledAreRefused(t *testing.T) {
 
 func TestShardsOfContents(t *testing.T) {
 	// XXH64 with seed 0 gives 0xd24ec4f1a98c6e5b for "a", and 0x44bc2cf5ad770999 for "abc".
-	l := Layout{2, 1000}
+	l := Layout{1000}
 	equal(t, []int{l.ShardOf("a"), l.ShardOf("abc")}, fmt.Sprint([]uint64{0xd24ec4f1a98c6e5b % 1000, 0x44bc2cf5ad770999 % 1000}))
 	equal(t, l.ServiceOf(l.ShardKey("a#1", 7)), "a#1")
-	equal(t, Layout{2, 1}.ShardKey("a#1", 0), "a#1")
-	equal(t, describe(Layout{2, 4}.Plan("s", []views.Delta{{Key: views.Key{Content: "a", Episode: "1"}, By: 1}, {Key: views.Key{Content: "abc", Episode: "1"}, By: 2}})),
+	equal(t, Layout{1}.ShardKey("a#1", 0), "a#1")
+	equal(t, describe(Layout{4}.Plan("s", []views.Delta{{Key: views.Key{Content: "a", Episode: "1"}, By: 1}, {Key: views.Key{Content: "abc", Episode: "1"}, By: 2}})),
 		"s#1: counts(abc,1,0)+2 totals(abc,,0)+2 totals(,,0)+2\ns#3: counts(a,1,0)+1 totals(a,,0)+1 totals(,,0)+1\n")
 }

@@ -15,10 +15,7 @@ import (
 const MaxShards = 1024
 
 // A Layout decides where each counter lives.
-type Layout struct {
-	Version int // 1 or 2
-	Shards  int // always 1 in version 1
-}
+type Layout struct{ Shards int }
 
 // ShardOf returns the shard that holds a content, and all of its episodes.
 func (l Layout) ShardOf(content string) int {
@@ -54,4 +51,25 @@ func CollectionKey(c views.Collection) string { return DayKey(c.Service+"\x00"+c
 func DayOf(key string) views.Day {
 	day, _ := strconv.ParseInt(key[strings.LastIndexByte(key, '/')+1:], 10, 32)
 	return views.Day(day)
+}
+
+// A Format is the value of the meta row "format".
+type Format string
+
+// Running totals are whole in some formats. In the others other programs may write to the counter table,
+// so totals are added up from their episodes until an upgrade.
+const (
+	Format2, Format2Adopted Format = "2", "2-upgrading"
+	Format3, Format3Adopted Format = "3", "3-adopted"
+)
+
+// HasTotals reports whether the running totals are whole.
+func (f Format) HasTotals() bool { return f == Format2 || f == Format3 }
+
+// Raised returns the like of f in format 3, which has the same tables and more kinds of row.
+func (f Format) Raised() Format {
+	if f.HasTotals() {
+		return Format3
+	}
+	return Format3Adopted
 }

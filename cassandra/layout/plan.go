@@ -7,6 +7,9 @@ import (
 	"viewcount/views"
 )
 
+// planVersion is that of the cells below, which formats 2 and 3 share.
+const planVersion = 2
+
 // A Plan is all that a write does to the counters. It is what is sent, recorded, sent again and
 // subtracted, so whichever server settles a write does just what its sender meant.
 type Plan struct {
@@ -90,34 +93,33 @@ func (l Layout) Plan(service string, deltas []views.Delta) Plan {
 			groups[p] = append(groups[p], d)
 		}
 	}
-	plan := Plan{Version: l.Version}
+	plan := Plan{Version: planVersion}
 	for _, p := range l.places(deltas) {
-		plan.Mutations = append(plan.Mutations, Mutation{l.partition(service, p), l.cells(p.day, groups[p])})
+		plan.Mutations = append(plan.Mutations, Mutation{l.partition(service, p), cellsOf(p.day, groups[p])})
 	}
 	return plan
 }
 
-func (l Layout) cells(day views.Day, episodes []views.Delta) []Cell {
-	cells := make([]Cell, 0, 2*len(episodes)+1)
-	add := func(table Table, deltas []views.Delta) {
-		for _, d := range deltas {
-			cells = append(cells, Cell{Table: table, Content: d.Content, Episode: d.Episode, Slot: d.Slot, By: d.By})
-		}
-	}
+func cellsOf(day views.Day, episodes []views.Delta) []Cell {
 	episodeTable, contentTable := EpisodeDays, ContentDays
-	switch {
-	case day == views.CountsDay:
+	if day == views.CountsDay {
 		episodes = views.Combine(episodes, views.WithoutSlot)
 		episodeTable, contentTable = Counts, Totals
-	case l.Version == 1:
-		episodeTable, contentTable = EpisodeHours, ContentHours
 	}
-	add(episodeTable, episodes)
-	if contents := views.Combine(episodes, views.WithoutEpisode); l.Version > 1 {
-		add(contentTable, contents)
-		add(contentTable, views.Combine(contents, views.WithoutKey))
-	} else if day != views.CountsDay {
-		add(contentTable, contents)
+	cells, contents := make([]Cell, 0, 2*len(episodes)+1), views.Combine(episodes, views.WithoutEpisode)
+	// A repair's delta names no episode, or no content either.
+	for _, d := range episodes {
+		if d.Episode != "" {
+			cells = append(cells, Cell{Table: episodeTable, Content: d.Content, Episode: d.Episode, Slot: d.Slot, By: d.By})
+		}
+	}
+	for _, d := range contents {
+		if d.Content != "" {
+			cells = append(cells, Cell{Table: contentTable, Content: d.Content, Slot: d.Slot, By: d.By})
+		}
+	}
+	for _, d := range views.Combine(contents, views.WithoutKey) {
+		cells = append(cells, Cell{Table: contentTable, Slot: d.Slot, By: d.By})
 	}
 	return cells
 }
@@ -150,4 +152,14 @@ func (p Plan) Mutation(key string) (Mutation, bool) {
 		return Mutation{}, false
 	}
 	return p.Mutations[i], true
+}
+
+// Touches reports whether the plan changes a count or a total of what is selected.
+func (l Layout) Touches(p Plan, service string, of views.Selection) bool {
+	return slices.ContainsFunc(p.Mutations, func(m Mutation) bool {
+		// Episodes come first, and say more than the totals that follow them.
+		return m.Day == views.CountsDay && l.ServiceOf(m.Key) == service && slices.ContainsFunc(m.Cells, func(c Cell) bool {
+			return c.Table == m.Cells[0].Table && of.Covers(views.Key{Content: c.Content, Episode: c.Episode})
+		})
+	})
 }

@@ -18,8 +18,8 @@ func (c Column) describe() string {
 }
 
 // Differences names every way in which the columns found are not the table's.
-func (t Table) Differences(version int, found []Column) (diffs []string) {
-	wanted, _ := t.definition(version)
+func (t Table) Differences(found []Column) (diffs []string) {
+	wanted, _ := t.definition()
 	if t == Counts {
 		wanted = adopt(wanted, found)
 	}
@@ -64,7 +64,7 @@ type CountsShape struct {
 
 // ShapeOf reads a counter table that has no Differences.
 func ShapeOf(found []Column) CountsShape {
-	ours, _ := Counts.definition(1)
+	ours, _ := Counts.definition()
 	c := adopt(ours, found)
 	name := func(i int) string {
 		if c[i].Name == ours[i].Name {

@@ -13,30 +13,20 @@ type Table string
 
 // docs/architecture.md says what each table holds.
 const (
-	Counts    Table = "counts" // the counter table itself
-	Receipts  Table = "receipts"
-	Unsettled Table = "unsettled"
-	Keys      Table = "keys"
-	Meta      Table = "meta"
-
-	// Version 1 alone writes these.
-	EpisodeHours Table = "history"
-	ContentHours Table = "content_history"
-	Viewers      Table = "viewers"
-
-	// Version 2 alone has these.
+	Meta        Table = "meta"
+	Counts      Table = "counts" // the counter table itself
 	Totals      Table = "totals"
 	EpisodeDays Table = "episode_days"
 	ContentDays Table = "content_days"
+	Receipts    Table = "receipts"
+	Unsettled   Table = "unsettled"
+	Keys        Table = "keys"
 	ViewerMarks Table = "viewer_marks"
 	Entries     Table = "entries"
 )
 
-// Tables returns the tables that a version needs.
-func Tables(version int) []Table {
-	if version == 1 {
-		return []Table{Counts, EpisodeHours, ContentHours, Receipts, Unsettled, Keys, Viewers, Meta}
-	}
+// Tables returns a store's tables, in the order that they are created in.
+func Tables() []Table {
 	return []Table{Meta, Counts, Totals, EpisodeDays, ContentDays, Receipts, Unsettled, Keys, ViewerMarks, Entries}
 }
 
@@ -46,15 +36,6 @@ func (t Table) Name(base string) string {
 		return base
 	}
 	return base + "_" + string(t)
-}
-
-// LaneColumn names the receipts' lane. Every counter write names it, so once an upgrade has renamed it,
-// Cassandra itself refuses each write of version 1, from whichever server and however late.
-func LaneColumn(version int) string {
-	if version == 1 {
-		return "lane"
-	}
-	return "lane_id"
 }
 
 // A Column is as system_schema lists it.
@@ -81,8 +62,8 @@ func columns(definitions ...string) (list []Column) {
 }
 
 // withSlots adds the counters q0, q1 and so on: one for each quarter hour of a row.
-func withSlots(n int, definitions ...string) []Column {
-	for q := range n {
+func withSlots(definitions ...string) []Column {
+	for q := range views.SlotsPerDay {
 		definitions = append(definitions, fmt.Sprintf("q%d counter", q))
 	}
 	return columns(definitions...)
@@ -94,32 +75,26 @@ const forPointReads = `compaction = {'class': 'LeveledCompactionStrategy'} AND c
 
 // definition returns a table's columns, its key first, and its options. Counter tables whose partition
 // keys have the same bytes change in one mutation.
-func (t Table) definition(version int) ([]Column, string) {
+func (t Table) definition() ([]Column, string) {
 	switch t {
 	case Counts:
 		return columns("service_id text", "content_id text desc", "episode_id text desc", "view_count counter"), forPointReads
 	case Receipts:
-		return columns("bucket text", "epoch int asc", LaneColumn(version)+" uuid asc", "batches counter"), forPointReads
-	case EpisodeHours:
-		return withSlots(4, "bucket text", "hour int asc", "content_id text asc", "episode_id text asc"), forPointReads
-	case ContentHours:
-		return withSlots(4, "bucket text", "content_id text asc", "hour int asc"), forPointReads
+		return columns("bucket text", "epoch int asc", "lane_id uuid asc", "batches counter"), forPointReads
 	// In the next three, views is the whole row's, and the content "" is the whole shard. removals counts
 	// the mutations that took views away, so no change can leave both it and views as they were.
 	case Totals:
 		return columns("service_id text", "content_id text asc", "views counter", "removals counter"), forPointReads
 	case ContentDays:
-		return withSlots(views.SlotsPerDay, "bucket text", "content_id text asc", "views counter", "removals counter"), forPointReads
+		return withSlots("bucket text", "content_id text asc", "views counter", "removals counter"), forPointReads
 	case EpisodeDays:
-		return withSlots(views.SlotsPerDay, "bucket text", "content_id text asc", "episode_id text asc", "views counter"), forPointReads
+		return withSlots("bucket text", "content_id text asc", "episode_id text asc", "views counter"), forPointReads
 	case Unsettled:
 		return columns("id text", "job text", "progress text"), ""
-	// A claim's Paxos state stays for the grace period, whatever the row's TTL. None of the next three sees
+	// A claim's Paxos state stays for the grace period, whatever the row's TTL. Neither of the next two sees
 	// a deletion, so a short grace cannot bring anything back.
 	case Keys:
 		return columns("hash blob", "claim text"), "gc_grace_seconds = 86400"
-	case Viewers:
-		return columns("hash blob", "until timestamp"), "gc_grace_seconds = 10800"
 	case ViewerMarks:
 		return columns("service_id text", "hash blob asc", "until timestamp"), forPointReads + " AND gc_grace_seconds = 3600"
 	case Entries:
@@ -130,8 +105,8 @@ func (t Table) definition(version int) ([]Column, string) {
 }
 
 // Create returns the statement that creates the table under a full CQL name.
-func (t Table) Create(version int, name string) string {
-	list, options := t.definition(version)
+func (t Table) Create(name string) string {
+	list, options := t.definition()
 	var definitions, key, order []string
 	for _, c := range list {
 		definitions = append(definitions, c.Name+" "+c.Type)
@@ -151,4 +126,16 @@ func (t Table) Create(version int, name string) string {
 		cql += " WITH " + strings.Join(with, " AND ")
 	}
 	return cql
+}
+
+// SpanFilter returns the condition that confines a query to a span, and its values.
+func SpanFilter(span views.Span) (string, []any) {
+	switch span {
+	case views.Span{}:
+		return "", nil
+	case views.Span{Low: span.Low, High: span.Low}:
+		return ` AND content_id = ? AND episode_id = ?`, []any{span.Low.Content, span.Low.Episode}
+	default:
+		return ` AND (content_id, episode_id) >= (?, ?) AND (content_id, episode_id) <= (?, ?)`, []any{span.Low.Content, span.Low.Episode, span.High.Content, span.High.Episode}
+	}
 }

@@ -1,6 +1,3 @@
-// Package settle decides what to do about a write that Cassandra neither confirmed nor refused, so that
-// it counts exactly once. It does no I/O and reads no clock: its caller does both, and tells it what
-// happened. docs/guarantees.md describes the protocol.
 package settle
 
 import (
@@ -45,6 +42,20 @@ func (p Progress) Net(partition string) (net int64) {
 		}
 	}
 	return net
+}
+
+// doubles returns how many sends have landed if any mutation has landed more than once, and otherwise 0.
+func (p Progress) doubles() int {
+	landed, partitions := 0, map[string]bool{}
+	for _, s := range p.Sends {
+		if s.Landed {
+			landed, partitions[s.Partition] = landed+1, true
+		}
+	}
+	if landed == len(partitions) {
+		return 0
+	}
+	return landed
 }
 
 // tries returns how often a mutation was sent, and whether one of those sends is still waited for.

@@ -1,6 +1,10 @@
 package settle
 
-import "viewcount/views"
+import (
+	"errors"
+
+	"viewcount/views"
+)
 
 // A Delivery is what the sender of a mutation learned of it.
 type Delivery int
@@ -12,6 +16,17 @@ const (
 	Unknown
 )
 
+func deliveryOf(err error) Delivery {
+	switch {
+	case err == nil:
+		return Confirmed
+	case errors.Is(err, ErrRefused):
+		return Refused
+	default:
+		return Unknown
+	}
+}
+
 // A Verdict is what a write's sender must do once each mutation has its [Delivery].
 type Verdict struct {
 	// Record asks that the write be recorded before it is answered. If that fails, its outcome is unknown.
@@ -22,9 +37,9 @@ type Verdict struct {
 	Outcome views.Outcome
 }
 
-// Judge returns the verdict on a write, whose outcome follows its all-time counts. A keyed write is never
-// given up, since its claim already promises it.
-func Judge(counts, history []Delivery, keyed bool) Verdict {
+// Judge returns the verdict on a write, whose outcome follows its all-time counts. One that a claim or an
+// intent has promised is never given up.
+func Judge(counts, history []Delivery, promised bool) Verdict {
 	var seen [Unknown + 1]bool
 	for _, d := range counts {
 		seen[d] = true
@@ -36,7 +51,7 @@ func Judge(counts, history []Delivery, keyed bool) Verdict {
 	for _, d := range history {
 		seen[d] = true
 	}
-	if !seen[Confirmed] && !seen[Unknown] && !keyed {
+	if !seen[Confirmed] && !seen[Unknown] && !promised {
 		return Verdict{}
 	}
 	v.Record, v.InFlight = seen[Refused] || seen[Unknown], seen[Unknown]

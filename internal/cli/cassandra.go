@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/admin"
 	"viewcount/internal/ground/telemetry/otlp"
 )
 
@@ -94,7 +95,7 @@ func (f *storeFlags) config(con *console, noHosts error) (cassandra.Config, erro
 type migrateCmd struct{ storeFlags }
 
 func (*migrateCmd) Help() string {
-	return `It creates what is missing and alters nothing, so it is safe to repeat.
+	return `It creates what is missing and never alters the counter table, so it is safe to repeat.
 
 Examples:
 
@@ -108,7 +109,7 @@ func (c *migrateCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	created, err := cassandra.Migrate(ctx, cfg, c.Cassandra.Replication)
+	created, err := admin.Migrate(ctx, cfg, c.Cassandra.Replication)
 	for _, name := range created {
 		_, _ = fmt.Fprintln(con.out, "Created", name)
 	}

@@ -5,16 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
+	"time"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/admin"
 	"viewcount/embedded"
-	"viewcount/views"
+	"viewcount/views/check"
 )
 
 type checkCmd struct {
 	DataDir string `default:"./data" help:"The embedded store's folder, which no server may have open."`
-	Repair  bool   `help:"Mend each running total that differs from the sum of its episodes."`
+	Repair  bool   `help:"Mend each running total that differs from the sum of its episodes, and each count that a correction left below its history."`
 	storeFlags
 }
 
@@ -33,11 +34,12 @@ func (c *checkCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	list := &checklist{out: con.out}
+	list, bar := &checklist{out: con.out}, newProgress(con.err)
+	opts := check.Options{Repair: c.Repair, Progress: bar.show, Now: time.Now, Log: cfg.Log}
 	if len(cfg.Hosts) == 0 {
-		err = c.checkEmbedded(ctx, cfg.Log, list)
+		err = c.checkEmbedded(ctx, opts, bar, list)
 	} else {
-		err = c.checkCassandra(ctx, cfg, newProgress(con.err), list)
+		err = c.checkCassandra(ctx, cfg, opts, bar, list)
 	}
 	if err != nil {
 		return err
@@ -45,79 +47,78 @@ func (c *checkCmd) Run(ctx context.Context, con *console) error {
 	return list.conclude()
 }
 
-func (c *checkCmd) checkCassandra(ctx context.Context, cfg cassandra.Config, bar *progress, list *checklist) error {
-	findings, err := cassandra.CheckCluster(ctx, cfg)
+func (c *checkCmd) checkCassandra(ctx context.Context, cfg cassandra.Config, opts check.Options, bar *progress, list *checklist) error {
+	findings, err := admin.CheckCluster(ctx, cfg)
 	for _, f := range findings {
 		list.add(f.Subject, f.Verdict, "%s", f.Text)
 	}
 	if err != nil {
 		return err
 	}
-	report, err := cassandra.CheckTotals(ctx, cfg, c.Repair, bar.show)
+	report, err := cassandra.Check(ctx, cfg, opts)
 	bar.clear()
-	switch {
-	case errors.Is(err, cassandra.ErrNoTotals), errors.Is(err, cassandra.ErrNotMigrated):
-		list.add(totalsSubject, cassandra.Note, "none to compare: %v", err)
-	case err != nil:
-		list.add(totalsSubject, cassandra.Unknown, "%v", err)
-	default:
-		c.listTotals(report, list)
-	}
+	c.listCounts(report, err, list)
 	return nil
 }
 
-const totalsSubject = "running totals"
-
-func (c *checkCmd) listTotals(report views.TotalsReport, list *checklist) {
+func (c *checkCmd) listCounts(report check.Report, err error, list *checklist) {
+	const subject = "running totals"
+	if errors.Is(err, cassandra.ErrNoTotals) || errors.Is(err, admin.ErrNotMigrated) || errors.Is(err, embedded.ErrFormat1) {
+		list.add(subject, admin.Note, "none to compare: %v", err)
+		return
+	}
+	sound := true
 	for _, d := range report.Drifts {
-		name, gap := fmt.Sprintf("content %q of service %q", d.Content, d.Service), fmt.Sprintf("%d below", d.Missing)
-		if d.Content == "" {
-			name = fmt.Sprintf("service %q", d.Service)
+		name, gap := fmt.Sprintf("service %q", d.Service), fmt.Sprintf("%d below its sum", d.Missing)
+		if d.Content != "" {
+			name = fmt.Sprintf("content %q of %s", d.Content, name)
 		}
 		if d.Missing < 0 {
-			gap = fmt.Sprintf("%d above", -d.Missing)
+			gap = fmt.Sprintf("%d above its sum", -d.Missing)
 		}
-		if c.Repair {
-			list.add(totalsSubject, cassandra.OK, "%s was %s its sum, and is mended", name, gap)
-		} else {
-			list.add(totalsSubject, cassandra.Fail, "%s is %s its sum; mend it with --repair", name, gap)
+		if d.Episode != "" {
+			name, gap = fmt.Sprintf("episode %q of %s", d.Episode, name), fmt.Sprintf("%d below its history", d.Missing)
 		}
-	}
-	if len(report.Drifts) == 0 {
-		list.add(totalsSubject, cassandra.OK, "all %d contents equal the sums of their episodes", report.Contents)
+		switch sound = sound && d.Unexplained; {
+		case d.Unexplained:
+			list.add(subject, admin.Note, "%s is %s, as after an import of negative rows without dates; no clearing or move caused it, so it is left", name, gap)
+		case c.Repair:
+			list.add(subject, admin.OK, "%s was %s, and is mended", name, gap)
+		default:
+			list.add(subject, admin.Fail, "%s is %s; mend it with --repair", name, gap)
+		}
 	}
 	if report.Busy > 0 {
-		list.add(totalsSubject, cassandra.Note, "%d kept changing, and agree to within the views that came meanwhile; --repair reads them exactly", report.Busy)
+		list.add(subject, admin.Note, "%d contents had open writes or never stood still, and could not be read exactly; run this again", report.Busy)
+	}
+	if err != nil {
+		list.add(subject, admin.Unknown, "%v", err)
+	} else if sound {
+		list.add(subject, admin.OK, "all %d contents equal the sums of their episodes, and no correction left a count below its history", report.Contents-report.Busy)
 	}
 }
 
-func (c *checkCmd) checkEmbedded(ctx context.Context, log *slog.Logger, list *checklist) (err error) {
+func (c *checkCmd) checkEmbedded(ctx context.Context, opts check.Options, bar *progress, list *checklist) error {
 	subject := "store " + c.DataDir
-	records, err := embedded.Verify(ctx, c.DataDir, log)
+	records, err := embedded.Verify(ctx, c.DataDir, opts.Log)
 	if errors.Is(err, embedded.ErrDamaged) {
-		list.add(subject, cassandra.Fail, "%v", err)
+		list.add(subject, admin.Fail, "%v", err)
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	list.add(subject, cassandra.OK, "all %d records can be read", records)
+	list.add(subject, admin.OK, "all %d records can be read", records)
 
-	store, err := embedded.Open(c.DataDir, log)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-	if err := store.Ping(ctx); err != nil {
-		list.add(subject, cassandra.Fail, "it would refuse writes (%v)", errors.Unwrap(err))
+	if err := embedded.CheckRoom(c.DataDir); err != nil {
+		list.add(subject, admin.Fail, "it would refuse writes (%v)", errors.Unwrap(err))
 	} else {
-		list.add(subject, cassandra.OK, "its disk has room for writes")
+		list.add(subject, admin.OK, "its disk has room for writes")
 	}
-	report, err := store.CheckTotals(ctx, c.Repair)
-	if err == nil {
-		c.listTotals(report, list)
-	}
-	return err
+	report, err := embedded.Check(ctx, c.DataDir, opts)
+	bar.clear()
+	c.listCounts(report, err, list)
+	return nil
 }
 
 // A checklist prints findings under their subjects, as they are made.
@@ -127,7 +128,7 @@ type checklist struct {
 	count, failed int
 }
 
-func (l *checklist) add(subject string, verdict cassandra.Verdict, format string, args ...any) {
+func (l *checklist) add(subject string, verdict admin.Verdict, format string, args ...any) {
 	if subject != l.subject {
 		l.subject = subject
 		_, _ = fmt.Fprintln(l.out, subject)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/session"
 	"viewcount/embedded"
 	"viewcount/views"
 	"viewcount/views/core"
@@ -53,7 +54,7 @@ func (c *serveCmd) open(ctx context.Context, cfg cassandra.Config, rules core.Op
 // that no node answers, or ctx ends.
 func (c *serveCmd) awaitCassandra(ctx context.Context, cfg cassandra.Config, rules core.Options, err error) (b backend, _ error) {
 	logging := rate.Sometimes{Interval: 30 * time.Second}
-	for err != nil && cassandra.Unreachable(err) {
+	for err != nil && session.Unreachable(err) {
 		logging.Do(func() {
 			rules.Log.Warn("waiting for Cassandra, and not ready until it answers", slog.Any("cause", err))
 		})

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"viewcount/cassandra"
+	"viewcount/cassandra/admin"
 )
 
 type reshardCmd struct {
@@ -36,7 +36,7 @@ func (c *beginReshardCmd) Run(ctx context.Context, con *console) error {
 	if cfg.Shards == 0 {
 		return errors.New("give the new store's number of shards as --cassandra-shards")
 	}
-	if err := cassandra.BeginReshard(ctx, cfg, c.Old); err != nil {
+	if err := admin.BeginReshard(ctx, cfg, c.Old); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(con.out, "The store %s is ready to succeed %s.\n", cfg.Table, c.Old)
@@ -59,7 +59,7 @@ func (c *finishReshardCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	bar := newProgress(con.err)
-	carried, err := cassandra.FinishReshard(ctx, cfg, bar.show)
+	carried, err := admin.FinishReshard(ctx, cfg, bar.show)
 	if bar.clear(); err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/session"
 	"viewcount/embedded"
 	"viewcount/internal/ground/telemetry/otlp"
 	"viewcount/internal/httpapi"
@@ -63,7 +64,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, beside companion
 	}
 	var handler *httpapi.Handler
 	domain, unreachable := c.open(ctx, cfg, rules)
-	if unreachable != nil && (len(cfg.Hosts) == 0 || !cassandra.Unreachable(unreachable)) {
+	if unreachable != nil && (len(cfg.Hosts) == 0 || !session.Unreachable(unreachable)) {
 		return unreachable
 	}
 	defer func() {

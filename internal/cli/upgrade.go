@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"viewcount/cassandra"
 	"viewcount/embedded"
+	"viewcount/views/check"
 )
 
 type upgradeCmd struct {
@@ -37,7 +39,7 @@ func (c *upgradeCmd) Run(ctx context.Context, con *console) error {
 	}
 	var upgraded bool
 	if len(cfg.Hosts) > 0 {
-		upgraded, err = cassandra.Upgrade(ctx, cfg, show)
+		upgraded, err = cassandra.Upgrade(ctx, cfg, check.Options{Progress: show, Now: time.Now, Log: cfg.Log})
 	} else {
 		upgraded, err = embedded.Upgrade(ctx, c.DataDir, cfg.Log, func(done, of int) { show("history", done, of) })
 	}
@@ -48,9 +50,9 @@ func (c *upgradeCmd) Run(ctx context.Context, con *console) error {
 	case err != nil:
 		return err
 	case upgraded:
-		_, err = fmt.Fprintln(con.out, "The store now has format 2.")
+		_, err = fmt.Fprintln(con.out, "The store now has format 3.")
 	default:
-		_, err = fmt.Fprintln(con.out, "The store already has format 2, the newest.")
+		_, err = fmt.Fprintln(con.out, "The store already has format 3, the newest.")
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/admin"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
 	"viewcount/internal/testkit/texttest"
@@ -17,7 +18,7 @@ import (
 func TestStatementsThatReachCassandra(t *testing.T) {
 	cluster := cassandratest.Shared(t)
 	cfg := cassandra.Config{Hosts: cluster.Hosts(), Keyspace: cassandratest.Keyspace, Table: cluster.Table(), Timeout: time.Minute}
-	_, err := cassandra.Migrate(t.Context(), cfg, "")
+	_, err := admin.Migrate(t.Context(), cfg, "")
 	storetest.Equal(t, "migrating", err, nil)
 	store, err := cassandra.Open(t.Context(), cfg)
 	storetest.Equal(t, "opening", err, nil)

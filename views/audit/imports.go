@@ -24,13 +24,13 @@ func (t *Trail) AnnounceChunk(ctx context.Context, c views.Chunk, actor string, 
 		r.Views += row.Views
 	}
 	if r.ID = id; err == nil {
-		entry := views.Entry{Key: chunks + c.File + "\x00" + strconv.Itoa(c.Index), Value: encode(chunk{id, r.Views})}
-		err = t.store.PutEntries(ctx, collection(c.Service), []views.Entry{entry})
+		entry := views.Entry{Key: chunks + c.File + "\x00" + strconv.Itoa(c.Index), Value: Encode(chunk{id, r.Views})}
+		err = t.store.PutEntries(ctx, views.Trail(c.Service), []views.Entry{entry})
 	}
-	if err := unrecorded(err); err != nil {
-		return err
+	if err != nil {
+		return views.NotWritten(err)
 	}
-	t.logRecord(ctx, c.Service, r)
+	t.Log(c.Service, r)
 	return nil
 }
 
@@ -39,19 +39,19 @@ func (t *Trail) importID(ctx context.Context, service string, r Record) (string,
 	key := files + r.File + "\x00" + r.Actor
 	return t.imports.Get(ctx, [2]string{service, key}, func(ctx context.Context, _ [2]string) (string, error) {
 		r.ID = t.NewID(r.At)
-		first, err := t.store.SwapEntry(ctx, collection(service), key, nil, encode(r))
+		first, err := t.store.SwapEntry(ctx, views.Trail(service), key, nil, Encode(r))
 		if err == nil && !first {
 			r, err = t.standingImport(ctx, service, key)
 		}
 		if err != nil {
 			return "", err
 		}
-		return r.ID, t.store.PutEntries(ctx, collection(service), entriesOf(r, encode(r)))
+		return r.ID, t.store.PutEntries(ctx, views.Trail(service), Entries(r))
 	})
 }
 
 func (t *Trail) standingImport(ctx context.Context, service, key string) (r Record, err error) {
-	values, err := t.store.GetEntries(ctx, collection(service), []string{key})
+	values, err := t.store.GetEntries(ctx, views.Trail(service), []string{key})
 	if err != nil {
 		return r, err
 	}
@@ -69,7 +69,7 @@ func (t *Trail) sizeImports(ctx context.Context, service string, records []Recor
 		r := &records[i]
 		prefix := chunks + r.File + "\x00"
 		for from := prefix; r.Kind == Import; {
-			entries, err := t.store.ListEntries(ctx, collection(service), from, prefix+"\xff", page)
+			entries, err := t.store.ListEntries(ctx, views.Trail(service), from, prefix+"\xff", page)
 			for j := 0; err == nil && j < len(entries); j++ {
 				var c chunk
 				if err = Decode(entries[j].Value, &c); c.Record == r.ID {

@@ -22,6 +22,7 @@ const (
 	Move      Kind = "MOVE"
 	Hide      Kind = "HIDE"
 	Show      Kind = "SHOW"
+	Repair    Kind = "REPAIR"
 )
 
 // A Record is one write of an admin. Its JSON is a stored format.

@@ -1,12 +1,11 @@
-// Package audit keeps the record of admins' writes, in the store and in the log. A record is stored
-// before its write is sent, so no write takes effect without one.
+// Package audit keeps the record of admins' writes, in the store and in the log. A record is stored only
+// once its write is certain to count, and before it does.
 package audit
 
 import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -18,18 +17,13 @@ import (
 )
 
 // A service's trail is one collection, so that one call stores all of a record's entries. The prefixes of
-// its keys are a stored format.
+// its keys are a stored format, in which "k" is taken.
 const (
 	byTime    = "t" // id: a Record
 	byContent = "c" // content, NUL, id: the same
-	attempts  = "k" // the hashes of an idempotency key and its payload: the attempts at that write
 	files     = "f" // file, NUL, actor: an import's Record
 	chunks    = "i" // file, NUL, index: a chunk
 )
-
-func collection(service string) views.Collection {
-	return views.Collection{Service: service, Name: "corrections"}
-}
 
 // A Trail stores and lists records. It checks no access, and is safe for concurrent use.
 type Trail struct {
@@ -58,19 +52,21 @@ func IsID(text string) bool {
 
 // Put stores a record and logs it. It is safe to repeat.
 func (t *Trail) Put(ctx context.Context, service string, r Record) error {
-	err := t.store.PutEntries(ctx, collection(service), entriesOf(r, encode(r)))
+	err := t.store.PutEntries(ctx, views.Trail(service), Entries(r))
 	if err == nil {
-		t.logRecord(ctx, service, r)
+		t.Log(service, r)
 	}
 	return err
 }
 
-func (t *Trail) logRecord(ctx context.Context, service string, r Record) {
-	t.log.LogAttrs(ctx, slog.LevelInfo, "correction", r.attrs(service)...)
+// Log writes a record to the log.
+func (t *Trail) Log(service string, r Record) {
+	t.log.LogAttrs(context.Background(), slog.LevelInfo, "correction", r.attrs(service)...)
 }
 
-// entriesOf returns the entries that list a record or, if value is nil, that remove it.
-func entriesOf(r Record, value []byte) []views.Entry {
+// Entries returns those that list a record.
+func Entries(r Record) []views.Entry {
+	value := Encode(r)
 	entries := []views.Entry{{Key: byTime + r.ID, Value: value}}
 	if r.Key.Content != "" {
 		entries = append(entries, views.Entry{Key: byContent + r.Key.Content + "\x00" + r.ID, Value: value})
@@ -88,7 +84,7 @@ func (t *Trail) List(ctx context.Context, service, content, after string, limit 
 	if content != "" {
 		prefix = byContent + content + "\x00"
 	}
-	entries, err := t.store.ListEntries(ctx, collection(service), prefix+after+"\x00", prefix+"\xff", limit)
+	entries, err := t.store.ListEntries(ctx, views.Trail(service), prefix+after+"\x00", prefix+"\xff", limit)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +97,18 @@ func (t *Trail) List(ctx context.Context, service, content, after string, limit 
 	return records, t.sizeImports(ctx, service, records)
 }
 
-func encode(value any) []byte {
+// Each visits all of a service's records, newest first. It leaves out the sizes of imports.
+func (t *Trail) Each(ctx context.Context, service string, visit func(Record)) error {
+	return views.EachEntry(ctx, t.store, views.Trail(service), byTime, byTime+"\xff", 1000, func(e views.Entry) error {
+		var r Record
+		err := Decode(e.Value, &r)
+		visit(r)
+		return err
+	})
+}
+
+// Encode returns JSON to store.
+func Encode(value any) []byte {
 	text, _ := json.Marshal(value) // only a time outside the years 0 to 9999 can fail, and none is admitted
 	return text
 }
@@ -115,13 +122,4 @@ func Decode(value []byte, into any) error {
 		return &views.Error{Code: views.Unavailable, Message: "a stored correction cannot be read: " + err.Error(), Cause: err}
 	}
 	return nil
-}
-
-// unrecorded is the answer to a write whose record met err. A Cassandra store of format 1 has no room for
-// records, and takes admins' writes as it always did: there the log is the only record.
-func unrecorded(err error) error {
-	if err == nil || errors.Is(err, views.ErrNeedsUpgrade) {
-		return nil
-	}
-	return views.NotWritten(err)
 }

@@ -11,11 +11,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"viewcount/internal/ground/clock"
 	"viewcount/views"
 	"viewcount/views/access"
 	"viewcount/views/audit"
 	"viewcount/views/correct"
 	"viewcount/views/ingest"
+	"viewcount/views/job"
 	"viewcount/views/ranking"
 	"viewcount/views/reader"
 	"viewcount/views/unique"
@@ -43,6 +45,7 @@ type Core struct {
 	Reader    *reader.Reader
 	Rankings  *ranking.Rankings
 	Retention *views.Retention
+	Jobs      *job.Engine
 	Corrector *correct.Corrector
 	Viewers   *unique.Viewers
 
@@ -72,16 +75,17 @@ func New(ctx context.Context, store views.Store, opts Options) (*Core, error) {
 	}
 	trail := audit.New(store, opts.Log)
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	c.Jobs = job.New(ctx, store, job.Options{
+		Retention: c.Retention, Trail: trail, Changed: func(service string) { c.Rankings.Changed(service) }, Now: opts.Now, Log: opts.Log,
+	})
 	c.Ingester = ingest.New(ctx, store, ingest.Options{
 		Policy: c.Policy, Retention: c.Retention, Trail: trail, Viewers: c.Viewers,
 		ViewerWindow: opts.ViewerWindow, Now: opts.Now, Metrics: opts.Metrics,
 	})
-	c.Reader = reader.New(ctx, store, reader.Options{Policy: c.Policy, Retention: c.Retention, ShareReads: opts.ShareReads, MaxStaleness: opts.MaxStaleness, Now: opts.Now})
+	c.Reader = reader.New(ctx, store, reader.Options{Jobs: c.Jobs, Policy: c.Policy, Retention: c.Retention, ShareReads: opts.ShareReads, MaxStaleness: opts.MaxStaleness, Now: opts.Now})
 	c.Rankings = ranking.New(ctx, store, c.Policy, c.Retention, opts.Now, opts.Metrics)
-	c.Corrector = correct.New(ctx, store, correct.Options{
-		Policy: c.Policy, Retention: c.Retention, Ingester: c.Ingester, Trail: trail, Changed: c.Rankings.Changed, Now: opts.Now, Log: opts.Log,
-	})
-	c.work.Go(func() { c.Corrector.Run(ctx) })
+	c.Corrector = &correct.Corrector{Store: store, Jobs: c.Jobs, Policy: c.Policy, Ingester: c.Ingester}
+	c.work.Go(c.Jobs.Run)
 	c.work.Go(func() { c.Viewers.Run(ctx) })
 	c.work.Go(func() { c.maintain(ctx) })
 	return c, nil
@@ -94,7 +98,7 @@ func (c *Core) Close() {
 	c.Reader.Close()
 	c.Rankings.Close()
 	c.work.Wait()
-	c.Corrector.Close()
+	c.Jobs.Close()
 	c.Viewers.Close()
 }
 
@@ -102,14 +106,7 @@ func (c *Core) Close() {
 func (c *Core) Ping(ctx context.Context) error { return c.store.Ping(ctx) }
 
 func (c *Core) maintain(ctx context.Context) {
-	tick := time.NewTicker(time.Minute)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			_, _ = c.Retention.Advance(ctx) // a failure is logged, and the next tick tries again
-		}
+	for clock.Sleep(ctx, time.Minute) == nil {
+		_, _ = c.Retention.Advance(ctx) // a failure is logged, and the next round tries again
 	}
 }

@@ -113,6 +113,19 @@ func (o *observed) SwapEntry(ctx context.Context, c views.Collection, key string
 	return o.store.SwapEntry(ctx, c, key, old, value)
 }
 
+func (o *observed) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+	look := o.store.Follow(service, of)
+	return func(ctx context.Context) (_ views.Unsettled, err error) {
+		defer o.finish(ctx, "barrier", time.Now(), &err)
+		return look(ctx)
+	}
+}
+
+func (o *observed) Hold(ctx context.Context, service string, contents []string, d time.Duration, read func(context.Context) error) (_ bool, err error) {
+	defer o.finish(ctx, "hold", time.Now(), &err)
+	return o.store.Hold(ctx, service, contents, d, read)
+}
+
 func (o *observed) Watch(service string) views.Watcher {
 	return observedWatcher{o.store.Watch(service), o}
 }

@@ -1,17 +1,9 @@
-// Package correct clears views, moves episodes and hides contents, each once and on record.
-//
-// A service's corrections take turns. A server plans one from what is stored, stores the plan, and commits
-// it by taking the service's next turn in one compare-and-set. From then on any server can finish it, since
-// every step is safe to repeat, and none can begin the next until one has. There is no lease to run out.
+// Package correct clears views, moves episodes and hides contents, each as a job.
 package correct
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"hash/maphash"
-	"log/slog"
 	"strings"
 	"time"
 
@@ -19,45 +11,23 @@ import (
 	"viewcount/views/access"
 	"viewcount/views/audit"
 	"viewcount/views/ingest"
+	"viewcount/views/job"
 )
 
-// Options are a [Corrector]'s collaborators.
-type Options struct {
-	Policy    *access.Policy
-	Retention *views.Retention
-	Ingester  *ingest.Ingester
-	Trail     *audit.Trail
-	Changed   func(service string) // is called once a correction has taken effect
-	Now       func() time.Time
-	Log       *slog.Logger
+// A Store is what corrections read.
+type Store interface {
+	views.CountReader
+	views.HistoryReader
+	views.Catalogue
 }
 
 // A Corrector makes corrections. It is safe for concurrent use. Those that change something take no
 // context: a caller that leaves cancels nothing.
 type Corrector struct {
-	Options
-	ctx   context.Context // the server's own
-	store views.Store
-	// Services share these, which bounds the plans in memory, and spares this server racing itself.
-	locks [8]chan struct{}
-	seed  maphash.Seed
-}
-
-// New returns a corrector that works under ctx.
-func New(ctx context.Context, store views.Store, opts Options) *Corrector {
-	c := &Corrector{Options: opts, ctx: ctx, store: store, seed: maphash.MakeSeed()}
-	for i := range c.locks {
-		c.locks[i] = make(chan struct{}, 1)
-	}
-	return c
-}
-
-// Close waits for the corrections that are running, which any server may finish. End their context first.
-func (c *Corrector) Close() {
-	for _, lock := range c.locks {
-		lock <- struct{}{}
-		<-lock
-	}
+	Store    Store
+	Jobs     *job.Engine
+	Policy   *access.Policy
+	Ingester *ingest.Ingester // which weighs very large changes
 }
 
 // A Clearing takes away the views of an episode, or of a whole content if Episode is nil.
@@ -113,7 +83,7 @@ func (c *Corrector) SetHidden(caller access.Caller, service, content string, hid
 	if err := c.check(caller, "setHidden", service, r); err != nil {
 		return r, err
 	}
-	return c.correct(service, job{Record: r})
+	return c.Jobs.Do(service, job.Request{Job: job.Job{Record: r}})
 }
 
 // List is [audit.Trail.List], for a caller who may read it.
@@ -126,7 +96,7 @@ func (c *Corrector) List(ctx context.Context, caller access.Caller, service stri
 	if err := cmp.Or(c.Policy.CheckService(service), invalid, c.Policy.MayAdminister(caller, "corrections", service, key)); err != nil {
 		return nil, err
 	}
-	return c.Trail.List(ctx, service, key.Content, after, limit)
+	return c.Jobs.Trail.List(ctx, service, key.Content, after, limit)
 }
 
 func (c *Corrector) check(caller access.Caller, action, service string, r audit.Record) error {
@@ -156,7 +126,7 @@ func checkRange(from, to *time.Time) error {
 	return nil
 }
 
-// correctOnce binds a key to the arguments that decide what is changed. The hashes are a stored format.
+// correctOnce binds a key to the arguments that decide what is changed. Their list is a stored format.
 func (c *Corrector) correctOnce(service string, r audit.Record, key string) (audit.Record, error) {
 	if err := views.CheckID("idempotencyKey", key); err != nil {
 		return r, err
@@ -167,12 +137,7 @@ func (c *Corrector) correctOnce(service string, r audit.Record, key string) (aud
 			args[5+i] = t.Format(time.RFC3339Nano)
 		}
 	}
-	keyHash, payloadHash := hashOf(key), hashOf(args...)
-	return c.correct(service, job{Record: r, Key: hex.EncodeToString(keyHash[:]), Payload: hex.EncodeToString(payloadHash[:])})
-}
-
-// hashOf hashes a list whose parts hold no NUL.
-func hashOf(parts ...string) views.Hash {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return views.Hash(sum[:])
+	return c.Jobs.Do(service, job.Request{Job: job.Keyed(r, key, args...), Reads: episodesOf(r.Key), Plan: func(ctx context.Context, p *job.Plan) error {
+		return (&taking{Corrector: c, service: service, plan: p}).take(ctx)
+	}})
 }

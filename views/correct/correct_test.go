@@ -42,7 +42,7 @@ func crashes(t *testing.T, w *world) {
 		if heir.trail() == nil {
 			storetest.Equal(t, heir.service+": with no record", heir.holdings(a1, b1, allA, allB, wholeService), untouched)
 		}
-		storetest.Equal(t, "resuming", heir.Corrector.Resume(), nil)
+		storetest.Equal(t, "resuming", heir.Jobs.Resume(), nil)
 		if heir.trail() != nil {
 			storetest.Equal(t, heir.service+": resumed", heir.holdings(a1, b1, allA, allB, wholeService), moved)
 			storetest.Equal(t, "it was said to have done nothing", views.CodeOf(err) == views.Unavailable, false)
@@ -113,8 +113,7 @@ func races(t *testing.T, w *world) {
 		[]int64{left, 0, left, got[0].Views, got[0].Views, left + got[0].Views})
 	now := one.between(a1, w.now(), w.now().Add(time.Second))
 	storetest.Equal(t, "the views left in earlier hours", one.between(allA, w.now().Add(-9*day), w.now().Add(-time.Hour).Add(time.Second)), 0)
-	// Another server's views can hide a few undated ones from a correction, which then leaves them.
-	if now < 0 || now > left || left > live.Load() || !w.shared && now != left {
+	if now < 0 || now != left || left > live.Load() {
 		t.Errorf("of %d live views, the count has %d left and this hour %d", live.Load(), left, now)
 	}
 }
@@ -132,13 +131,13 @@ func records(t *testing.T, w *world) {
 		return string(outcome) + string(views.CodeOf(err))
 	}
 
-	s.store.dieIn(2) // just after the record is stored, so that the server cannot know
-	storetest.Equal(t, "writes whose record is not confirmed", []string{send(views.View{By: 5, Subtract: true}), chunk("x", 0)}, []string{"UNAVAILABLE", "UNAVAILABLE"})
-	storetest.Equal(t, "their effect", s.total(wholeService), 0)
+	s.store.dieIn(1)
+	storetest.Equal(t, "writes that never reach the store", []string{send(views.View{By: 5, Subtract: true}), chunk("x", 0)}, []string{"UNAVAILABLE", "UNAVAILABLE"})
+	storetest.Equal(t, "their effect, and their records", fmt.Sprint(s.total(wholeService), s.trail()), "0 []")
 
 	s.service = "more records"
 	keyed := views.View{By: 9, IdempotencyKey: new("k"), Reason: new("a backfill")}
-	s.store.dieIn(4) // just after the write
+	s.store.dieIn(2) // just after the write
 	storetest.Equal(t, "a write whose answer is lost", send(keyed), "OUTCOME_UNKNOWN")
 	s.store.dieIn(0)
 	storetest.Equal(t, "answers",

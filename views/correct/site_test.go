@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"viewcount/cassandra"
+	schema "viewcount/cassandra/admin"
 	"viewcount/embedded"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
@@ -67,7 +68,7 @@ func embeddedWorld(t *testing.T, start time.Time) *world {
 func cassandraWorld(t *testing.T, start time.Time, shards int) *world {
 	node := cassandratest.Shared(t)
 	cfg := cassandra.Config{Hosts: node.Hosts(), Keyspace: cassandratest.Keyspace, Table: node.Table(), Timeout: time.Minute, Shards: shards}
-	must(cassandra.Migrate(t.Context(), cfg, ""))
+	must(schema.Migrate(t.Context(), cfg, ""))
 	w := &world{shared: true, open: func(t *testing.T) views.Store {
 		store := must(cassandra.Open(t.Context(), cfg))
 		t.Cleanup(func() { storetest.Equal(t, "closing", store.Close(), nil) })

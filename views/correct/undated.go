@@ -3,148 +3,84 @@ package correct
 import (
 	"context"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
-	"viewcount/internal/ground/batch"
 	"viewcount/views"
+	"viewcount/views/job"
 )
 
-// An episode's undated views, which were imported without a date or have expired, are its count less its
-// history. No store reads both in one step, and a live view between the reads would pass for an undated one.
-// So the count is read between two reads of the history, until it is plain that no view came between.
 const (
-	maxSamples = 6
-	// From this sample on, the server holds its own views back while it reads, if few episodes are left.
-	firstPausedSample = 2
-	fewEpisodes       = 16
-	maxPause          = time.Second
+	// A content's episodes are read a page at a time, sized so that its views wait for about pageTime.
+	firstPage, smallestPage, largestPage = 256, 16, 16_384
+	pageTime                             = 500 * time.Millisecond
 )
 
-// An estimate bounds one episode's undated views, over all its samples.
-type estimate struct {
-	low, high int64
-	still     *int64 // the last sample, if its history stood still
-}
-
-// readUndated returns the undated views of an episode, or of each of a content's. dated has the history of
-// each, as the plan read it.
-func (c *Corrector) readUndated(service string, key views.Key, kept views.Intervals, dated map[string]int64) ([]views.Delta, error) {
-	counts, err := c.readCounts(c.ctx, service, key)
-	if err != nil {
-		return nil, err
-	}
-	open, undated := map[string]*estimate{}, map[string]int64{}
-	for _, episodes := range []map[string]int64{counts, dated} {
-		for episode := range episodes {
-			if counts[episode] != dated[episode] {
-				open[episode] = nil
-			}
-		}
-	}
-
-	for n := 0; n < maxSamples && len(open) > 0; n++ {
-		s, err := c.sample(service, key, sortedKeys(open), kept, n >= firstPausedSample)
-		if err != nil {
-			return nil, err
-		}
-		for episode, e := range open {
-			a, b := s.counts[episode]-s.before[episode], s.counts[episode]-s.after[episode]
-			if e == nil {
-				e = &estimate{low: a, high: a}
-			}
-			// One still sample may hold a view whose count has landed, and whose history is about to.
-			if a == b && e.still != nil && *e.still == a {
-				undated[episode] = a
-				delete(open, episode)
-				continue
-			}
-			open[episode] = &estimate{low: min(e.low, a, b), high: max(e.high, a, b)}
-			if a == b {
-				open[episode].still = &a
-			}
-		}
-	}
-	// Other servers never stopped counting these. The bound nearest to 0 takes no view that is dated.
-	for episode, e := range open {
-		undated[episode] = min(max(0, e.low), e.high)
-	}
-
-	var held []views.Delta
-	for _, episode := range sortedKeys(undated) {
-		if n := undated[episode]; n != 0 {
-			held = append(held, views.Delta{Key: views.Key{Content: key.Content, Episode: episode}, By: n, Slot: views.Undated})
-		}
-	}
-	return held, nil
-}
-
-// A sample is, by episode, all its history, then its count, then all its history again.
-type sample struct{ before, counts, after map[string]int64 }
-
-func (c *Corrector) sample(service string, whole views.Key, episodes []string, kept views.Intervals, pause bool) (sample, error) {
-	keys := []views.Key{whole}
-	if len(episodes) <= fewEpisodes {
-		keys = nil
-		for _, episode := range episodes {
-			keys = append(keys, views.Key{Content: whole.Content, Episode: episode})
-		}
-	}
-	parts := make([]sample, len(keys))
-	read := func(ctx context.Context) error {
-		return batch.Each(len(keys), 8, func(i int) (err error) {
-			p := &parts[i]
-			if p.before, err = c.readDated(ctx, service, keys[i], kept); err != nil {
+// EachUndated yields the undated views of an episode, or of each of a content's: those that were imported
+// without a date or have expired. They are its count less its history. No store reads both in one step, and
+// a view on its way to either would pass for an undated one, so the content stands still meanwhile.
+func EachUndated(ctx context.Context, jobs *job.Engine, store Store, service string, of views.Key, kept views.Intervals, yield func(views.Delta) error) error {
+	size := firstPage
+	for after, more := (views.Key{}), true; more; {
+		var page []views.Count
+		var undated map[views.Key]int64
+		err := jobs.ReadStill(ctx, service, episodesOf(of), func(ctx context.Context) (err error) {
+			start, selected := jobs.Now(), episodesOf(of)
+			if page, more, err = readCounts(ctx, store, service, of, after, size); err != nil {
 				return err
 			}
-			if p.counts, err = c.readCounts(ctx, service, keys[i]); err != nil {
-				return err
+			if of.Episode == "" {
+				selected = views.Selection{Grain: views.ByEpisode, Span: spanOf(of.Content, after, page, more)}
 			}
-			p.after, err = c.readDated(ctx, service, keys[i], kept)
+			undated = map[views.Key]int64{}
+			for _, c := range page {
+				undated[c.Key] = c.Views
+			}
+			err = store.Sums(ctx, service, selected, kept, func(k views.Key, _ int, n int64) { undated[k] -= n })
+			delete(undated, after)
+			if took := jobs.Now().Sub(start); took > pageTime {
+				size = max(size/4, smallestPage)
+			} else if took < pageTime/2 {
+				size = min(size*2, largestPage)
+			}
 			return err
 		})
-	}
-	// A paused read that fails, or takes too long, is made again with views flowing.
-	if !pause || len(episodes) > fewEpisodes || c.Ingester.Paused(func() error {
-		ctx, cancel := context.WithTimeout(c.ctx, maxPause)
-		defer cancel()
-		return read(ctx)
-	}) != nil {
-		if err := read(c.ctx); err != nil {
-			return sample{}, err
+		for _, k := range slices.SortedFunc(maps.Keys(undated), views.Key.Compare) {
+			if err == nil && undated[k] != 0 {
+				err = yield(views.Delta{Key: k, By: undated[k], Slot: views.Undated})
+			}
 		}
-	}
-	all := parts[0]
-	for _, p := range parts[1:] {
-		maps.Copy(all.before, p.before)
-		maps.Copy(all.counts, p.counts)
-		maps.Copy(all.after, p.after)
-	}
-	return all, nil
-}
-
-func (c *Corrector) readDated(ctx context.Context, service string, key views.Key, kept views.Intervals) (map[string]int64, error) {
-	sums := map[string]int64{}
-	err := c.store.Sums(ctx, service, episodesOf(key), kept, func(k views.Key, _ int, n int64) { sums[k.Episode] += n })
-	return sums, err
-}
-
-func (c *Corrector) readCounts(ctx context.Context, service string, key views.Key) (map[string]int64, error) {
-	if key.Episode != "" {
-		found, err := c.store.Counts(ctx, service, []views.Key{key})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return map[string]int64{key.Episode: found[0]}, nil
-	}
-	const page = 5000
-	counts := map[string]int64{}
-	for after := (views.Key{}); ; {
-		found, err := c.store.Scan(ctx, service, key.Content, after, page)
-		for _, count := range found {
-			counts[count.Episode], after = count.Views, count.Key
-		}
-		if err != nil || len(found) < page {
-			return counts, err
+		if more {
+			after = page[len(page)-1].Key
 		}
 	}
+	return nil
+}
+
+func readCounts(ctx context.Context, store Store, service string, of, after views.Key, size int) (page []views.Count, more bool, err error) {
+	if of.Episode == "" {
+		page, err = store.Scan(ctx, service, of.Content, after, size)
+		return page, len(page) == size, err
+	}
+	counts, err := store.Counts(ctx, service, []views.Key{of})
+	if err != nil {
+		return nil, false, err
+	}
+	return []views.Count{{Key: of, Views: counts[0]}}, false, nil
+}
+
+// spanOf reaches from the page before to the next, so that it finds the history of an episode with no count.
+func spanOf(content string, after views.Key, page []views.Count, more bool) views.Span {
+	span := views.Span{Low: views.Key{Content: content, Episode: "\x01"}, High: after}
+	if more {
+		span.Low = page[len(page)-1].Key
+	}
+	if after == (views.Key{}) {
+		span.High = views.Key{Content: content, Episode: strings.Repeat("\U0010FFFF", views.MaxIDBytes/4)}
+	}
+	return span
 }

@@ -28,21 +28,30 @@ type Options struct {
 	Metrics      prometheus.Registerer
 }
 
+// A Store is what an [Ingester] needs of one.
+type Store interface {
+	views.Writer
+	views.Collections
+	// These two are read only to weigh a very large write.
+	views.Catalogue
+	views.HistoryReader
+	Secret() []byte
+}
+
 // An Ingester counts views. It is safe for concurrent use.
 type Ingester struct {
 	ctx      context.Context // the server's own, which no client can end
-	store    views.Store
+	store    Store
 	opts     Options
 	hasher   *hasher
 	inFlight inFlight
 	headroom headroom
 	batches  *batch.Merger[queueName, *request]
 	metrics  metrics
-	writing  sync.RWMutex // each batch holds it for reading
 }
 
 // New returns an ingester that writes under ctx, which must last until Close has returned.
-func New(ctx context.Context, store views.Store, opts Options) *Ingester {
+func New(ctx context.Context, store Store, opts Options) *Ingester {
 	in := &Ingester{ctx: ctx, store: store, opts: opts, hasher: newHasher(store.Secret())}
 	in.batches = batch.NewMerger(in.commit)
 	in.metrics = newMetrics(opts.Metrics, in.batches.Depth)
@@ -60,25 +69,23 @@ func (in *Ingester) Add(caller access.Caller, list []views.View) []views.Result 
 	firstDay := sync.OnceValues(func() (views.Day, error) { return in.opts.Retention.Advance(in.ctx) })
 	requests := make([]request, len(list))
 	admitted := make([]*request, 0, len(list))
-	recorded := false
 	for i, v := range list {
 		r := &requests[i]
 		r.trace = caller.Trace
 		if in.admit(r, caller, v, now, firstDay); r.Result == (views.Result{}) {
-			admitted, recorded = append(admitted, r), recorded || r.attempt != nil
+			admitted = append(admitted, r)
 		}
 	}
-	if recorded {
-		in.submitRecorded(admitted)
-	} else {
-		in.submit(admitted...)
-	}
+	in.submit(admitted...)
 
 	results := make([]views.Result, len(list))
 	for i := range requests {
 		r := &requests[i]
 		results[i] = r.Result
 		in.metrics.count(r.Result)
+		if r.record != nil && (r.Outcome == views.Counted || r.Outcome == views.Pending || views.CodeOf(r.Err) == views.OutcomeUnknown) {
+			in.opts.Trail.Log(r.service, *r.record)
+		}
 		// A repeat counts no view, but its reader may be new to the day.
 		if r.viewerID != nil && r.Err == nil && in.opts.Viewers.Enabled() {
 			d := r.write.Deltas[0]
@@ -106,7 +113,7 @@ func (in *Ingester) admit(r *request, caller access.Caller, v views.View, now ti
 	}
 	if r.Err = err; err == nil {
 		r.service, r.write, r.viewerID = v.Service, in.newWrite(caller, v, now), v.ViewerID
-		r.attempt = attemptOf(caller, v, r)
+		in.attachRecord(r, caller, v)
 	}
 }
 

@@ -28,7 +28,7 @@ type request struct {
 	views.Result
 
 	viewerID *string
-	attempt  *audit.Attempt // of a write that needs a record
+	record   *audit.Record // of an admin's write
 
 	done   <-chan struct{} // of its batch
 	behind *reservation    // of the write in flight with the same key or viewer
@@ -56,11 +56,15 @@ func (in *Ingester) submit(requests ...*request) {
 		}
 		again := requests[:0]
 		for _, r := range requests {
-			if r.behind == nil {
-				continue
+			answered := true
+			if r.behind != nil {
+				r.Result, answered = r.behind.impliedResult(r.write)
 			}
-			var implied bool
-			if r.Result, implied = r.behind.impliedResult(r.write); !implied {
+			if r.Held != nil {
+				<-r.Held
+				r.Result, answered = views.Result{}, false
+			}
+			if !answered {
 				again = append(again, r)
 			}
 		}
@@ -76,25 +80,15 @@ func (in *Ingester) commit(queue queueName, requests []*request) {
 	}
 	ctx, end := telemetry.Batch(in.ctx, "write batch", requests, func(r *request) telemetry.Origin { return r.trace })
 	defer end()
-	in.writing.RLock()
-	results := in.store.Write(ctx, queue.service, writes)
-	in.writing.RUnlock()
-	for i, result := range results {
+	for i, result := range in.store.Write(ctx, queue.service, writes) {
 		requests[i].Result = result
 		in.inFlight.release(writes[i], result)
 	}
 }
 
-// Apply sends a write that its caller has checked and recorded.
+// Apply sends a write that its caller has checked, and that needs no record.
 func (in *Ingester) Apply(service string, w views.Write) views.Result {
 	r := &request{service: service, write: w}
 	in.submit(r)
 	return r.Result
-}
-
-// Paused calls read while this server has no write at the store. Views queue meanwhile, so keep it short.
-func (in *Ingester) Paused(read func() error) error {
-	in.writing.Lock()
-	defer in.writing.Unlock()
-	return read()
 }

@@ -2,22 +2,20 @@ package ingest
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
-	"viewcount/internal/ground/batch"
 	"viewcount/views"
 	"viewcount/views/access"
 	"viewcount/views/audit"
 )
 
-// attemptOf returns what to record of an admitted view, or nil if any reader could have sent it.
-func attemptOf(sender access.Caller, v views.View, r *request) *audit.Attempt {
+// attachRecord has an admin's write carry its record, unless any reader could have sent it. The store keeps
+// the record if and only if the write counts.
+func (in *Ingester) attachRecord(r *request, sender access.Caller, v views.View) {
 	if sender.Role != access.Admin || !v.Subtract && v.By == 1 && v.At == nil && v.Reason == nil {
-		return nil
+		return
 	}
-	record := audit.Record{At: r.write.Now, Kind: audit.Increment, Actor: sender.Actor(), Key: v.Key, Views: r.write.Deltas[0].By}
+	record := audit.Record{ID: in.opts.Trail.NewID(r.write.Now), At: r.write.Now, Kind: audit.Increment, Actor: sender.Actor(), Key: v.Key, Views: r.write.Deltas[0].By}
 	if v.Subtract {
 		record.Kind = audit.Decrement
 	}
@@ -27,35 +25,7 @@ func attemptOf(sender access.Caller, v views.View, r *request) *audit.Attempt {
 	if v.At != nil {
 		record.From = new(v.At.In(time.UTC))
 	}
-	return &audit.Attempt{Record: record, Key: r.write.Idempotency, Result: &r.Result}
-}
-
-// submitRecorded is submit, for requests of which some need a record first. Those whose record cannot be
-// stored are refused.
-func (in *Ingester) submitRecorded(requests []*request) {
-	byService := map[string][]*audit.Attempt{}
-	for _, r := range requests {
-		if r.attempt != nil {
-			byService[r.service] = append(byService[r.service], r.attempt)
-		}
-	}
-	services := slices.Collect(maps.Keys(byService))
-	announced := make([]bool, len(services))
-	_ = batch.Each(len(services), 8, func(i int) error {
-		err := in.opts.Trail.Announce(in.ctx, services[i], byService[services[i]])
-		announced[i] = err == nil
-		for _, a := range byService[services[i]] {
-			a.Result.Err = err
-		}
-		return nil
-	})
-	in.submit(slices.DeleteFunc(requests, func(r *request) bool { return r.Err != nil })...)
-	_ = batch.Each(len(services), 8, func(i int) error {
-		if announced[i] {
-			in.opts.Trail.Conclude(in.ctx, services[i], byService[services[i]])
-		}
-		return nil
-	})
+	r.record, r.write.Record = &record, audit.Entries(record)
 }
 
 // announceChunk records a chunk, unless the store has it. Sending that again adds nothing, and must not

@@ -2,7 +2,6 @@ package ranking
 
 import (
 	"context"
-	"errors"
 
 	"viewcount/views"
 )
@@ -11,9 +10,6 @@ func (r *Rankings) readHidden(ctx context.Context, service string) (map[handle]b
 	set := map[handle]bool{}
 	for from := ""; ; {
 		entries, err := r.store.ListEntries(ctx, views.HiddenSet(service), from, "", pageSize)
-		if errors.Is(err, views.ErrNeedsUpgrade) { // such a store can hide nothing
-			return set, nil
-		}
 		for _, e := range entries {
 			if from = e.Key + "\x00"; views.IsHidden(e.Value) {
 				set[r.handle(e.Key)] = true

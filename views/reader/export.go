@@ -28,7 +28,8 @@ type export struct {
 
 // Export emits what is asked for, as far as the caller's token covers it, and leaves out whatever has a
 // count of 0 and no history. The same data gives the same rows in the same order, on any store.
-// It is no snapshot: each total is as it stood at some moment of the call.
+// It is no snapshot: each total is as it stood at some moment of the call. It waits for open writes
+// and for an unfinished correction, and fails if a new one comes meanwhile.
 // emit must not keep the frame's rows.
 func (r *Reader) Export(ctx context.Context, caller access.Caller, what views.Export, emit func(views.Frame) error) (err error) {
 	e := &export{Reader: r, Export: what, emit: func(f views.Frame) error {
@@ -66,10 +67,17 @@ func (r *Reader) Export(ctx context.Context, caller access.Caller, what views.Ex
 		pages = e.contentPages
 	}
 	for _, e.frame.Service = range validIDs(slices.Sorted(slices.Values(services))) {
-		if err := pages(ctx); err != nil {
-			return err
+		counted, err := r.jobs.Settle(ctx, e.frame.Service, e.scope.Contents)
+		if err == nil {
+			err = pages(ctx)
 		}
-		if err := e.flush(); err != nil {
+		if err == nil {
+			err = e.flush()
+		}
+		if err == nil {
+			err = r.jobs.Unchanged(ctx, e.frame.Service, counted)
+		}
+		if err != nil {
 			return err
 		}
 	}

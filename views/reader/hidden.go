@@ -2,7 +2,6 @@ package reader
 
 import (
 	"context"
-	"errors"
 
 	"viewcount/views"
 )
@@ -13,9 +12,6 @@ func (r *Reader) Hidden(ctx context.Context, service string, keys []views.Key) (
 	values, err := limited(ctx, r.scans, func() ([][]byte, error) { return r.store.GetEntries(ctx, views.HiddenSet(service), contentsOf(keys)) })
 	for i, value := range values {
 		hidden[i] = views.IsHidden(value)
-	}
-	if errors.Is(err, views.ErrNeedsUpgrade) { // such a store can hide nothing
-		return hidden, nil
 	}
 	return hidden, err
 }

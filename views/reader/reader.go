@@ -9,6 +9,7 @@ import (
 	"viewcount/internal/ground/memo"
 	"viewcount/views"
 	"viewcount/views/access"
+	"viewcount/views/job"
 )
 
 // A Store is what a [Reader] reads.
@@ -24,6 +25,7 @@ type Store interface {
 
 // Options are a [Reader]'s settings and collaborators.
 type Options struct {
+	Jobs       *job.Engine
 	Policy     *access.Policy
 	Retention  *views.Retention
 	ShareReads bool // merge concurrent reads, which pays when the store is across a network
@@ -36,6 +38,7 @@ type Options struct {
 type Reader struct {
 	ctx       context.Context // the server's own
 	store     Store
+	jobs      *job.Engine
 	policy    *access.Policy
 	retention *views.Retention
 	now       func() time.Time
@@ -52,7 +55,7 @@ type Reader struct {
 // New returns a reader whose shared reads run under ctx.
 func New(ctx context.Context, store Store, opts Options) *Reader {
 	return &Reader{
-		ctx: ctx, store: store, policy: opts.Policy, retention: opts.Retention, now: opts.Now,
+		ctx: ctx, store: store, jobs: opts.Jobs, policy: opts.Policy, retention: opts.Retention, now: opts.Now,
 		counts: newRecent(opts, newSharedReads(ctx, store, opts.ShareReads)),
 		scans:  batch.NewLimiter(16, 1024),
 		zones:  views.NewZones(),

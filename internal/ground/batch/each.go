@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"context"
 	"sync"
 	"sync/atomic"
 )
@@ -33,4 +34,22 @@ func Chunks[T any](items []T, size, limit int, do func([]T) error) error {
 	return Each((len(items)+size-1)/size, limit, func(i int) error {
 		return do(items[i*size : min(len(items), (i+1)*size)])
 	})
+}
+
+// UntilFailure is [Each] for calls that can be cut short. The first that fails spares the others a timeout each.
+func UntilFailure(ctx context.Context, n, limit int, do func(ctx context.Context, i int) error) error {
+	if n == 1 {
+		return do(ctx, 0)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	_ = Each(n, limit, func(i int) error {
+		if ctx.Err() == nil {
+			if err := do(ctx, i); err != nil {
+				cancel(err)
+			}
+		}
+		return nil
+	})
+	return context.Cause(ctx)
 }

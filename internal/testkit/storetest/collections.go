@@ -10,7 +10,7 @@ func collections(s *Site) {
 	entries := []views.Entry{entry("\x00", "1"), entry("a", "2"), entry("a\xff", "3"), entry("\xff", "4")}
 	Equal(t, "putting", s.Store.PutEntries(ctx, c, append(entries, entry("gone", "5"))), nil)
 	Equal(t, "deleting", s.Store.PutEntries(ctx, c, []views.Entry{{Key: "gone"}}), nil)
-	s.restart()
+	s.Restart()
 	Equal(t, "all", must(s.Store.ListEntries(ctx, c, "", "", 10))(t), entries)
 	Equal(t, "a range", must(s.Store.ListEntries(ctx, c, "a", "\xff", 10))(t), entries[1:3])
 	Equal(t, "a limit", must(s.Store.ListEntries(ctx, c, "a", "", 1))(t), entries[1:2])

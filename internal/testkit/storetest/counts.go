@@ -22,7 +22,7 @@ func counts(s *Site) {
 	Equal(t, "a bad view among good ones", s.Send(s.View("a", "1"), s.View("a", ""), other), []string{"COUNTED", "BAD_USER_INPUT", "COUNTED"})
 
 	secret := s.Store.Secret()
-	s.restart()
+	s.Restart()
 	Equal(t, "the secret after a restart", s.Store.Secret(), secret)
 	Equal(t, "the secret is long enough", len(secret) >= 16, true)
 	Equal(t, "counts", must(s.Reader.Counts(ctx, s.Service, []views.Key{key("b", "1"), key("a", "1"), key("a", "9"), key("b", "1"), key("a", "2")}))(t), []int64{-5, 4, 0, -5, 4})

@@ -107,7 +107,7 @@ func retention(s *Site) {
 	Equal(s.T, "history before the limit moves", s.Dated("c", "1"), 11)
 
 	for _, s.days = range []int{40, 400} { // a longer setting does not bring it back
-		s.restart()
+		s.Restart()
 		Equal(s.T, "history", []int64{s.Dated("c", "1"), s.Dated("c", "")}, []int64{10, 10})
 		Equal(s.T, "the count", s.Count("c", "1"), 11)
 		view := s.View("c", "1")

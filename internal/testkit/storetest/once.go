@@ -25,7 +25,7 @@ func keys(s *Site) {
 	view := Keyed(s.View("c", "1"), "k")
 	s.Expect(view, views.Counted)
 	s.Expect(view, views.AlreadyApplied)
-	s.restart()
+	s.Restart()
 	s.Advance(24 * time.Hour)
 	s.Expect(view, views.AlreadyApplied)
 
@@ -68,7 +68,7 @@ func permanentKeys(s *Site) {
 	Equal(s.T, "recalling an unknown key", write(true, 1), views.Result{})
 	Equal(s.T, "the first write", write(false, 1), views.Result{Outcome: views.Counted})
 	Equal(s.T, "dated views", s.Dated("c", ""), 11)
-	s.restart()
+	s.Restart()
 	s.Advance(45 * 24 * time.Hour)
 	Equal(s.T, "recalling it", write(true, 1), views.Result{Outcome: views.AlreadyApplied})
 	Equal(s.T, "the second write", write(false, 1), views.Result{Outcome: views.AlreadyApplied})
@@ -86,7 +86,7 @@ func viewers(s *Site) {
 	s.Expect(SeenBy(s.View("c", "2"), "reader"), views.Counted)
 	s.Expect(SeenBy(view, "another"), views.Counted)
 
-	s.restart()
+	s.Restart()
 	s.Advance(Window - time.Second)
 	s.Expect(view, views.RepeatView)
 	s.Advance(2 * time.Second) // a repeat does not prolong the window
@@ -134,7 +134,7 @@ func datedKeys(s *Site) {
 	view.At = new(s.Now())
 	s.Expect(view, views.Counted)
 	s.Advance(72 * time.Hour)
-	s.restart()
+	s.Restart()
 	s.Expect(view, views.AlreadyApplied)
 }
 

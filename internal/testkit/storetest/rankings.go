@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -159,16 +158,13 @@ func RunRankings(writer, reader *Site, seed uint64, rounds int) {
 	}
 }
 
-// toggleHidden hides a content or shows it again, unless the store's format cannot.
+// toggleHidden hides a content or shows it again.
 func (m *rankingModel) toggleHidden(s *Site, service, content string) {
 	old, value := []byte(nil), []byte{1}
 	if m.hidden[content] {
 		old, value = value, old
 	}
 	swapped, err := s.Store.SwapEntry(s.T.Context(), views.HiddenSet(service), content, old, value)
-	if errors.Is(err, views.ErrNeedsUpgrade) {
-		return
-	}
 	Equal(s.T, "hiding", must(swapped, err)(s.T), true)
 	m.hidden[content] = old == nil
 }

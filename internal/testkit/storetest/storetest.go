@@ -28,21 +28,16 @@ func run(t *testing.T, open Opener, tests ...test) {
 	}
 }
 
-// Run runs the suite. Its tests share the data, and keep apart by service.
-func Run(t *testing.T, open Opener) {
-	run(t, open, test{"collections", collections}, test{"watching", watching})
-	RunFormat1(t, open)
-}
-
 // RunCounts runs the tests that depend on the names and the order of a counter table's columns.
 func RunCounts(t *testing.T, open Opener) {
 	run(t, open, test{"counts", counts}, test{"ids", ids}, test{"scan", scan}, test{"catalogue", catalogue}, test{"wide counts", wideCounts})
 }
 
-// RunFormat1 runs all that a store can do before its upgrade.
-func RunFormat1(t *testing.T, open Opener) {
+// Run runs the suite. Its tests share the data, and keep apart by service.
+func Run(t *testing.T, open Opener) {
 	RunCounts(t, open)
 	run(t, open, []test{
+		{"collections", collections}, {"watching", watching},
 		{"concurrent views", concurrentViews}, {"sums", sums}, {"dated viewers", datedViewers}, {"dated keys", datedKeys}, {"keys alone", keysAlone},
 		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
 		{"viewers", viewers}, {"concurrent viewers", concurrentViewers}, {"viewers with keys", viewersWithKeys},
@@ -93,7 +88,8 @@ func (s *Site) Stop() {
 	}
 }
 
-func (s *Site) restart() {
+// Restart closes the site, unless it is closed, and opens it again.
+func (s *Site) Restart() {
 	s.Stop()
 	s.start()
 }

@@ -1,0 +1,115 @@
+// Package session connects to Cassandra, and runs statements at the level and with the retries that each
+// kind needs.
+package session
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"viewcount/cassandra/layout"
+	"viewcount/views"
+)
+
+// KeysPerQuery stays under ScyllaDB's default limit on the values of an IN.
+const KeysPerQuery = 100
+
+// A Session is the driver's, and what the driver has learnt of each node.
+type Session struct {
+	*gocql.Session
+	*Config
+
+	skew atomic.Int64 // how far Cassandra's clock is ahead of this server's
+
+	mu       sync.Mutex
+	found    map[string]*gocql.HostInfo // by host id
+	failures map[string]error           // of the last connection, by address
+}
+
+// Read is a query at the consistency level of the counts.
+func (s *Session) Read(ctx context.Context, cql string, args ...any) *gocql.Query {
+	q := repeatable(s.Query(cql, args...).WithContext(ctx))
+	if views.IsEverywhere(ctx) {
+		q.SetConsistency(s.everywhere())
+	}
+	return q
+}
+
+// Bookkeeping is a repeatable statement on the store's own records.
+func (s *Session) Bookkeeping(ctx context.Context, cql string, args ...any) *gocql.Query {
+	return repeatable(s.Once(ctx, cql, args...))
+}
+
+// Once is Bookkeeping with one try, so that a refusal is certain.
+func (s *Session) Once(ctx context.Context, cql string, args ...any) *gocql.Query {
+	return s.Query(cql, args...).WithContext(ctx).Consistency(s.level(ctx)).WithTimestamp(s.Time().UnixMicro())
+}
+
+// RepeatableBatch is Bookkeeping for a batch. No counter update is safe to repeat.
+func (s *Session) RepeatableBatch(ctx context.Context) *gocql.Batch {
+	b := s.NewBatch(gocql.UnloggedBatch).WithContext(ctx).RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 2}).WithTimestamp(s.Time().UnixMicro())
+	b.SetConsistency(s.level(ctx))
+	return b
+}
+
+// Transaction is a lightweight transaction, which is tried once.
+func (s *Session) Transaction(ctx context.Context, cql string, args ...any) *gocql.Query {
+	return s.Query(cql, args...).WithContext(ctx).Consistency(s.level(ctx))
+}
+
+// Transact runs a Transaction, and reports whether its condition held.
+func (s *Session) Transact(ctx context.Context, cql string, args ...any) (bool, error) {
+	return s.Transaction(ctx, cql, args...).MapScanCAS(map[string]any{})
+}
+
+func (s *Session) level(ctx context.Context) gocql.Consistency {
+	if views.IsEverywhere(ctx) {
+		return s.everywhere()
+	}
+	return s.quorum()
+}
+
+// Time is this server's clock, put right by Cassandra's as [Session.Meta] last saw that.
+func (s *Session) Time() time.Time { return s.Now().Add(time.Duration(s.skew.Load())) }
+
+// A Value is a row of the meta table.
+type Value struct {
+	Text    string // "" if it has none
+	Written time.Time
+}
+
+// Meta reads a row of the meta table, and Cassandra's clock with it.
+func (s *Session) Meta(ctx context.Context, name string) (v Value, err error) {
+	// Less than this is put down to the time that the answer took.
+	const tolerance = 2 * time.Second
+	var micros int64
+	var theirs time.Time
+	before := s.Now()
+	err = s.Bookkeeping(ctx, `SELECT value, writetime(value), toTimestamp(now()) FROM `+s.Name(layout.Meta)+` WHERE name = ?`, name).Scan(&v.Text, &micros, &theirs)
+	if Found(err) != nil {
+		return v, fmt.Errorf("reading the store's %s: %w", name, err)
+	}
+	if after := s.Now(); err == nil && (theirs.Before(before.Add(-tolerance)) || theirs.After(after.Add(tolerance))) {
+		s.skew.Store(int64(theirs.Sub(after)))
+	} else if err == nil {
+		s.skew.Store(0)
+	}
+	v.Written = time.UnixMicro(micros)
+	return v, nil
+}
+
+// SwapMeta sets a meta row if it has the value old, which is "" for none. Another value stays.
+func (s *Session) SwapMeta(ctx context.Context, name, old, value string) (swapped bool, err error) {
+	var was *string
+	if old != "" {
+		was = &old
+	}
+	if swapped, err = s.Transact(ctx, `UPDATE `+s.Name(layout.Meta)+` SET value = ? WHERE name = ? IF value = ?`, value, name, was); err != nil {
+		return false, fmt.Errorf("recording the store's %s: %w", name, err)
+	}
+	return swapped, nil
+}

@@ -1,0 +1,84 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"viewcount/internal/ground/batch"
+	"viewcount/views"
+)
+
+// Follow implements [views.Barrier]. Settled is not final: a lane that was given up on can still move. So each
+// look reads the receipts of the settled writes too.
+func (s *Settler) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+	touches := map[string]bool{} // by the id of each record that has been read
+	return func(ctx context.Context) (views.Unsettled, error) {
+		rows, err := s.Open(ctx)
+		if err == nil {
+			err = s.sortOut(ctx, rows, touches, service, of)
+		}
+		if rows = slices.DeleteFunc(rows, func(r Row) bool { return !touches[r.ID] }); len(rows) == 0 || err != nil {
+			return views.Unsettled{}, err
+		}
+		return s.look(ctx, rows)
+	}
+}
+
+// sortOut reads the records that are new to touches. One that cannot be read never moves, and touches nothing.
+func (s *Settler) sortOut(ctx context.Context, rows []Row, touches map[string]bool, service string, of views.Selection) error {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r Row) bool {
+		_, known := touches[r.ID]
+		return known
+	})
+	found := make([]*bool, len(rows))
+	err := batch.Each(len(rows), 16, func(i int) error {
+		record, err := s.load(ctx, rows[i].ID)
+		if errors.As(err, new(unreadableRecord)) {
+			found[i], err = new(false), nil
+		} else if record != nil {
+			found[i] = new(s.Layout.Touches(record.Plan, service, of))
+		}
+		return err
+	})
+	for i, r := range rows {
+		if found[i] != nil {
+			touches[r.ID] = *found[i]
+		}
+	}
+	return err
+}
+
+func (s *Settler) look(ctx context.Context, rows []Row) (u views.Unsettled, err error) {
+	rules, err := s.rules(ctx)
+	if err != nil {
+		return u, err
+	}
+	slices.SortFunc(rows, func(a, b Row) int { return strings.Compare(a.ID, b.ID) })
+	progress, errs := make([]*Progress, len(rows)), make([]error, len(rows))
+	_ = batch.Each(len(rows), 16, func(i int) error {
+		progress[i], errs[i] = s.drive(ctx, rows[i], s.Now(), rules)
+		return nil
+	})
+	for i, r := range rows {
+		stored, _ := r.Decode() // driving it has failed too
+		switch p, err := progress[i], errs[i]; {
+		case errors.As(err, new(UnexplainedReceipt)), errors.As(err, new(unreadableRecord)), err != nil && !stored.Settled.IsZero():
+			u.Doubt = err
+		case p == nil: // nothing is known of it, so no other look is the same
+			u.Open, u.Doubles = append(u.Open, r.ID), u.Doubles+uuid.NewString()
+		default:
+			if p.Settled.IsZero() {
+				u.Open, u.Excess = append(u.Open, r.ID), u.Excess || p.doubles() > 0
+			}
+			if n := p.doubles(); n > 0 {
+				u.Doubles += fmt.Sprintln(r.ID, n)
+			}
+		}
+	}
+	return u, nil
+}

@@ -1,0 +1,130 @@
+package correct
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"viewcount/views"
+	"viewcount/views/audit"
+	"viewcount/views/job"
+)
+
+const (
+	// daysPerRead keeps each part of a plan to few partitions.
+	daysPerRead = 16
+	// heldPerPart leaves room in a part for what a move gives its target.
+	heldPerPart = 900
+)
+
+// A taking plans a clearing or a move. It negates each quarter hour as it is stored, so a view that arrives
+// meanwhile is either taken whole or left whole.
+type taking struct {
+	*Corrector
+	service string
+	plan    *job.Plan
+	held    []views.Delta // read, and not yet in the plan
+}
+
+func episodesOf(key views.Key) views.Selection {
+	of := views.Select(key)
+	of.Grain = views.ByEpisode
+	return of
+}
+
+func (t *taking) take(ctx context.Context) error {
+	r := t.plan.Record
+	kept, err := t.Jobs.Retention.Kept(ctx)
+	if err != nil {
+		return err
+	}
+	from, to := kept[0], kept[1]
+	if r.From != nil {
+		from = max(from, views.SlotOf(*r.From))
+	}
+	if r.To != nil {
+		to = min(to, views.SlotOf(r.To.Add(-time.Nanosecond))+1)
+	}
+	err = t.plan.Read(ctx, episodesOf(r.Key), func(ctx context.Context) error { return t.takeDated(ctx, from, to) })
+	if err != nil || r.From != nil || r.To != nil {
+		return err
+	}
+	err = EachUndated(ctx, t.Jobs, t.Store, t.service, r.Key, kept, func(d views.Delta) error { return t.add(ctx, d) })
+	if err = cmp.Or(err, t.flush(ctx)); err != nil || r.Kind != audit.Move {
+		return err
+	}
+	return t.checkTarget(ctx)
+}
+
+func (t *taking) takeDated(ctx context.Context, from, to views.Slot) (err error) {
+	for t.held = nil; from < to && err == nil; {
+		slots := make(views.Intervals, min(to, (from.Day()+daysPerRead).Slot())-from+1)
+		for i := range slots {
+			slots[i] = from + views.Slot(i)
+		}
+		readErr := t.Store.Sums(ctx, t.service, episodesOf(t.plan.Record.Key), slots, func(k views.Key, i int, n int64) {
+			if err == nil {
+				err = t.add(ctx, views.Delta{Key: k, By: n, Slot: slots[i]})
+			}
+		})
+		from, err = slots[len(slots)-1], cmp.Or(err, readErr)
+	}
+	return cmp.Or(err, t.flush(ctx))
+}
+
+func (t *taking) add(ctx context.Context, d views.Delta) error {
+	if t.held = append(t.held, d); len(t.held) < heldPerPart {
+		return nil
+	}
+	return t.flush(ctx)
+}
+
+// flush adds to the plan the writes that take the held views away, and that a move gives them to its
+// target with. A write is atomic within one content. Between two, the views are taken first, so they are
+// never counted twice.
+func (t *taking) flush(ctx context.Context) error {
+	r := t.plan.Record
+	var taken, given []views.Delta
+	for _, d := range t.held {
+		taken = append(taken, views.Delta{Key: d.Key, By: -d.By, Slot: d.Slot})
+		if r.Kind == audit.Move {
+			given = append(given, views.Delta{Key: r.Target, By: d.By, Slot: d.Slot})
+			r.Views += d.By
+		} else {
+			r.Views -= d.By
+		}
+	}
+	t.held = t.held[:0]
+	both := slices.Concat(taken, given)
+	// A clearing can widen the service's sums, as when it takes away negative hours.
+	release, err := t.Ingester.ReserveHeadroom(ctx, t.service, views.Write{Deltas: both})
+	if err != nil {
+		return err
+	}
+	release()
+	if given == nil || r.Target.Content == r.Key.Content {
+		return t.plan.Add(both...)
+	}
+	return cmp.Or(t.plan.Add(taken...), t.plan.Then(), t.plan.Add(given...))
+}
+
+// checkTarget refuses a move that would bring its target close to wrapping. A move leaves the service's
+// sums as they are, so their limit lets it pass even where an adopted table is past that limit.
+func (t *taking) checkTarget(ctx context.Context) error {
+	r := t.plan.Record
+	held, err := t.Store.Counts(ctx, t.service, []views.Key{r.Target})
+	if err == nil && r.Target.Content != r.Key.Content {
+		var total []int64
+		total, err = t.Store.Totals(ctx, t.service, []string{r.Target.Content})
+		held = append(held, total...)
+	}
+	for _, n := range held {
+		after := float64(n) + float64(r.Views)
+		if err == nil && r.Views != 0 && (after > 0) == (r.Views > 0) && math.Abs(after) >= views.MaxViews {
+			err = views.Errorf(views.BadInput, "the move would take its target to %.4g, which leaves too little headroom in 64 bits; the limit is ±%.4g", after, float64(views.MaxViews))
+		}
+	}
+	return err
+}
