@@ -38,7 +38,7 @@ func (m *meter) Sums(ctx context.Context, service string, of views.Selection, in
 func costs(s *Site) {
 	const episodes = 2500
 	ctx, m, slot := s.T.Context(), &meter{Store: s.Store}, views.SlotOf(s.Now())
-	r := reader.New(ctx, m, reader.Options{Policy: s.Policy, Retention: s.Retention, Now: s.Now})
+	r := reader.New(ctx, m, reader.Options{Jobs: s.Jobs, Policy: s.Policy, Retention: s.Retention, Now: s.Now})
 	defer r.Close()
 	long := func(i int) views.Key { return key("long", fmt.Sprintf("%04d", i)) }
 	write := func(keys []views.Key, by int64) {
