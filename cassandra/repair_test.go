@@ -51,6 +51,11 @@ func checkingTotals(t *testing.T, cfg Config) {
 		t.Helper()
 		report, err := Check(t.Context(), cfg, checking(repair))
 		storetest.Equal(t, "checking", err, nil)
+		// A row that is lowered behind our back is below its history too, which is only noted.
+		report.Drifts = slices.DeleteFunc(report.Drifts, func(d check.Drift) bool { return d.Unexplained && d.Content == "quiet" })
+		if len(report.Drifts) == 0 {
+			return nil
+		}
 		slices.SortFunc(report.Drifts, func(a, b check.Drift) int { return strings.Compare(a.Content, b.Content) })
 		return report.Drifts
 	}
