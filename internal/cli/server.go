@@ -63,10 +63,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, beside companion
 		where = "cassandra " + cfg.Keyspace + "." + cfg.Table
 	}
 	var handler *httpapi.Handler
-	domain, unreachable := c.open(ctx, cfg, rules)
-	if unreachable != nil && (len(cfg.Hosts) == 0 || !session.Unreachable(unreachable)) {
-		return unreachable
-	}
+	var domain backend
 	defer func() {
 		if handler != nil {
 			handler.Close()
@@ -82,6 +79,16 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, beside companion
 	}
 	defer api.close()
 	api.WriteTimeout = writeTimeout(cfg)
+	// Requests wait for a store that opens promptly. One that hangs must not keep pages from their script.
+	accept := sync.OnceFunc(api.start)
+	impatience := time.AfterFunc(time.Second, accept)
+	domain, unreachable := c.open(ctx, cfg, rules)
+	if !impatience.Stop() {
+		accept() // waits for the timer's own call, which must not race with api.close
+	}
+	if unreachable != nil && (len(cfg.Hosts) == 0 || !session.Unreachable(unreachable)) {
+		return unreachable
+	}
 	private := &endpoint{}
 	if c.MetricsListen != "" {
 		if private, err = listen(ctx, "--metrics-listen", c.MetricsListen, privateRoutes(metrics), log); err != nil {
@@ -91,7 +98,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, beside companion
 		private.start() // with no write timeout: a profile takes as long as it is asked to
 	}
 	start := sync.OnceFunc(func() {
-		api.start()
+		accept()
 		log.Info("listening", "url", api.url, "metrics", private.url, "store", where, "version", buildVersion())
 	})
 	if unreachable != nil {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"html"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -27,73 +29,92 @@ const (
 	badgeTimeout = 3 * time.Second // image proxies give up soon after
 )
 
-// badge draws a count. A failure is a picture too, since a page shows nothing else, and has no number.
-func (a *api) badge(w http.ResponseWriter, r *http.Request) {
-	h, query := w.Header(), r.URL.Query()
-	h.Set("Content-Type", "image/svg+xml; charset=utf-8")
-	h.Set("Content-Security-Policy", "default-src 'none'")
-	h.Set("X-Content-Type-Options", "nosniff")
-
-	caller := a.callers.of(r)
-	ctx, cancel := context.WithTimeout(access.WithCaller(r.Context(), access.Caller{Addr: caller.Addr}), badgeTimeout)
-	defer cancel()
-	label, count := cmp.Or(query.Get("label"), "views"), int64(0)
-	err := checkLabel(label)
-	switch {
-	case err != nil:
-		label = "views"
-	case !a.gate.Admit(caller.Client(), func() overload.Class { return overload.Pages }):
-		err = errOverloaded
-	default:
-		work := a.gate.Begin(caller.Client(), overload.Pages)
-		count, err = a.badgeCount(ctx, query)
-		work.End(views.CodeOf(err) == views.Unavailable)
-	}
-	if err != nil && r.Context().Err() == nil {
-		a.refusals.countError(err)
-	}
-
-	status, value, colour := http.StatusOK, message.NewPrinter(language.English).Sprint(count), "#4450d4"
-	switch {
-	case views.CodeOf(err) == views.BadInput:
-		status, value, colour = http.StatusBadRequest, err.Error(), "#b4352b"
-	case err != nil:
-		status, value, colour = http.StatusServiceUnavailable, "unavailable", "#62687d"
-		h.Set("Retry-After", retryAfter)
-	default:
-		h.Set("Cache-Control", fmt.Sprintf("public, max-age=%.0f, stale-if-error=86400", cmp.Or(a.opts.CacheMaxAge, badgeMaxAge).Seconds()))
-	}
-	// With no request, reply does not compress, so that a cache needs no Vary.
-	reply(w, nil, status, appendBadge(nil, label, value, colour))
+// A badge is what a picture is asked to show.
+type badge struct {
+	label, service string
+	key            views.Key // with no episode for a content's total
 }
 
-func checkLabel(label string) error {
+// parseBadge refuses whatever it does not understand, since a parameter that was passed over would
+// leave the count of something else. The badge is fit to draw the error on.
+func parseBadge(rawQuery string) (badge, error) {
+	b := badge{label: "views"}
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return b, badInput("the query is malformed; write %% as %%25, and ; as %%3B")
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains([]string{"serviceId", "contentId", "episodeId", "label", "v"}, name) {
+			return b, badInput("%.20q is not serviceId, contentId, episodeId, label or v", name)
+		}
+		if len(query[name]) > 1 {
+			return b, badInput("%s is given more than once", name)
+		}
+	}
+	label := cmp.Or(query.Get("label"), b.label)
 	if !utf8.ValidString(label) || strings.ContainsFunc(label, func(r rune) bool { return unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF }) {
-		return views.Errorf(views.BadInput, "label must be UTF-8, without control characters")
+		return b, badInput("label must be UTF-8, without control characters")
 	}
 	if n := utf8.RuneCountInString(label); n > maxLabel {
-		return views.Errorf(views.BadInput, "label has %d characters, and may have %d", n, maxLabel)
+		return b, badInput("label has %d characters, and may have %d", n, maxLabel)
 	}
-	return nil
+	b = badge{label, query.Get("serviceId"), views.Key{Content: query.Get("contentId"), Episode: query.Get("episodeId")}}
+	if query.Has("episodeId") {
+		return b, b.key.Check()
+	}
+	return b, views.CheckID("contentId", b.key.Content)
 }
 
-func (a *api) badgeCount(ctx context.Context, query url.Values) (int64, error) {
-	service, key := query.Get("serviceId"), views.Key{Content: query.Get("contentId"), Episode: query.Get("episodeId")}
+func (a *api) badge(w http.ResponseWriter, r *http.Request) {
+	b, err := parseBadge(r.URL.RawQuery)
+	var count int64
+	if err = cmp.Or(err, a.domain.Policy.CheckService(b.service)); err == nil {
+		count, err = a.badgeCount(r, b)
+	}
+	if err == nil {
+		w.Header().Set("Cache-Control", fmt.Sprintf("public, max-age=%.0f, stale-if-error=86400", cmp.Or(a.opts.CacheMaxAge, badgeMaxAge).Seconds()))
+	} else if r.Context().Err() == nil {
+		a.refusals.countError(err)
+	}
+	b.draw(w, count, err)
+}
+
+func (a *api) badgeCount(r *http.Request, b badge) (_ int64, err error) {
+	caller := a.callers.of(r)
+	if !a.gate.Admit(caller.Client(), func() overload.Class { return overload.Pages }) {
+		return 0, errOverloaded
+	}
+	work := a.gate.Begin(caller.Client(), overload.Pages)
+	defer func() { work.End(views.CodeOf(err) == views.Unavailable) }()
+	ctx, cancel := context.WithTimeout(access.WithCaller(r.Context(), access.Caller{Addr: caller.Addr}), badgeTimeout)
+	defer cancel()
 	var counts []int64
-	err := cmp.Or(a.domain.Policy.CheckService(service), views.CheckID("contentId", key.Content))
-	switch {
-	case err != nil:
-	case !query.Has("episodeId"):
-		counts, err = a.domain.Reader.Totals(ctx, service, []string{key.Content})
-	default:
-		if err = key.Check(); err == nil {
-			counts, err = a.domain.Reader.Counts(ctx, service, []views.Key{key})
-		}
+	if b.key.Episode == "" {
+		counts, err = a.domain.Reader.Totals(ctx, b.service, []string{b.key.Content})
+	} else {
+		counts, err = a.domain.Reader.Counts(ctx, b.service, []views.Key{b.key})
 	}
 	if err != nil {
 		return 0, err
 	}
 	return counts[0], nil
+}
+
+// draw answers with the count. A failure is a picture too, since a page shows nothing else, and has no count.
+func (b badge) draw(w http.ResponseWriter, count int64, err error) {
+	h := w.Header()
+	h.Set("Content-Type", "image/svg+xml; charset=utf-8")
+	h.Set("Content-Security-Policy", "default-src 'none'")
+	h.Set("X-Content-Type-Options", "nosniff")
+	status, value, colour := http.StatusOK, message.NewPrinter(language.English).Sprint(count), "#4450d4"
+	if views.CodeOf(err) == views.BadInput {
+		status, value, colour = http.StatusBadRequest, err.Error(), "#b4352b"
+	} else if err != nil {
+		status, value, colour = http.StatusServiceUnavailable, "unavailable", "#62687d"
+		h.Set("Retry-After", retryAfter)
+	}
+	// With no request, reply does not compress, so that a cache needs no Vary.
+	reply(w, nil, status, appendBadge(nil, b.label, value, colour))
 }
 
 // appendBadge fits each text to its estimated width, since the reader's fonts are unknown.
