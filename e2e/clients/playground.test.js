@@ -4,18 +4,20 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { examples } from "../../web/assets/playground/examples.js";
 import { checkAccessible, inTime, newPage } from "./support/browser.js";
+import { checkFits, phone } from "./support/dashboard.js";
 import { startProxy } from "./support/proxy.js";
 import { add, env, eventually } from "./support/server.js";
 
 const cdn = "https://cdn.jsdelivr.net/npm/**";
+const episode = { serviceId: "webtoon", contentId: "moon-diner", episodeId: "ep-1" };
 const headers = JSON.stringify({ Authorization: `Bearer ${env("TOKEN")}` });
 
 /** What each example's answer holds, when they are run in order on an empty store. */
 const answers = {
   Count: /"outcome":"COUNTED","episode":{"viewCount":1}/,
-  Read: /"episodeId":"1","viewCount":1},{"episodeId":"2","viewCount":0/,
+  Read: /"episodeId":"ep-1","viewCount":1},{"episodeId":"ep-2","viewCount":0/,
   History: /"history":.*"views":1/,
-  Report: /"totalCount":1,"nodes":\[{"episodeId":"1","views":1}/,
+  Report: /"totalCount":1,"nodes":\[{"episodeId":"ep-1","views":1}/,
   Rank: /"rank":1,"previousRank":null,"views":1,"content":{"contentId":"moon-diner"/,
   Follow: /"episodeChanged":{"viewCount":1}/,
   Correct: /"data":{"clearViews":{"actor":"[^"]+","views":-\d}/,
@@ -54,6 +56,10 @@ test("a dist build runs every example in GraphiQL, with no CDN, under a path pre
     if (name === "Follow") await page.getByRole("button", { name: "Stop" }).click();
   }
 
+  await add([{ ...episode, by: 7 }], env("DIST"));
+  await run("Correct");
+  await holds(result, /"views":-7/);
+
   const history = `history(from: "${new Date(Date.now() - 1000).toISOString()}", to: "${new Date().toISOString()}") { views }`;
   const query = `subscription Private { contentChanged(serviceId: "s", contentId: "c") { ${history} } }`;
   await editor.evaluate((element, query) => element.CodeMirror.setValue(query), query);
@@ -63,6 +69,10 @@ test("a dist build runs every example in GraphiQL, with no CDN, under a path pre
   await holds(result, /Reconnecting/);
   proxy.restore();
   await holds(result, /"history":\[{"views":0}/);
+  proxy.cut();
+  await holds(result, /Reconnecting/);
+  await page.getByRole("button", { name: "Stop" }).click();
+  await holds(result, /Stopped/);
   assert.deepEqual([...hosts], [new URL(proxy.url).host]);
 });
 
@@ -89,9 +99,12 @@ test("without the CDN, the console runs every example and shows the schema", asy
     await page.getByLabel("Operation").press("Control+Enter");
     await holds(result, answers[name]);
     if (name !== "Follow") continue;
-    await add([{ serviceId: "webtoon", contentId: "moon-diner", episodeId: "1" }]);
+    await add([episode]);
     await holds(result, /"viewCount":2/);
   }
+  await add([{ ...episode, by: 7 }]);
+  await page.getByRole("button", { name: "Run" }).click();
+  await holds(result, /"views":-7/);
   await page.getByLabel("Variables").fill("{");
   await page.getByRole("button", { name: "Run" }).click();
   await holds(result, /ThevariablesarenotJSON/);
@@ -99,6 +112,45 @@ test("without the CDN, the console runs every example and shows the schema", asy
   await page.getByLabel("Filter the schema").fill("incrementViews");
   await holds(() => page.locator("#schema").innerText(), /^MutationAwrite.*incrementViews\(views:\[ViewInput!\]!\):\[ViewResult\]!Counts/);
   await checkAccessible(page);
+});
+
+test("on a phone, the console shows its result, and says why a subscription ended", async (t) => {
+  const proxy = await startProxy(t, env("SERVER"));
+  const page = await newPage(t, phone);
+  await page.route(cdn, (route) => route.abort());
+  await page.goto(`${proxy.url}/`);
+  const result = () => page.getByRole("status").textContent();
+  const follow = async (variables) => {
+    await page.getByLabel("Variables").fill(variables);
+    await page.getByRole("button", { name: "Run" }).tap();
+  };
+  await page.getByLabel("Example").selectOption("Follow");
+  await follow("[1]");
+  await holds(result, /variablesmustbeaJSONobject/);
+  await follow(`{"deep": ${"[".repeat(40)}${"]".repeat(40)}}`);
+  await holds(result, /Theserverrefusedtherequest:.*deep/);
+  assert.ok(await page.getByRole("button", { name: "Stop" }).isHidden());
+
+  await follow("");
+  await holds(result, /viewCount/);
+  const { y, height } = await page.getByRole("status").boundingBox();
+  assert.ok(y >= 0 && y + height <= phone.viewport.height, `the result is at ${y}`);
+  await checkFits(page);
+  proxy.cut();
+  await holds(result, /Reconnecting/);
+  await page.getByRole("button", { name: "Stop" }).tap();
+  await holds(result, /Stopped/);
+});
+
+test("on a phone, GraphiQL puts its result below its editor", async (t) => {
+  const page = await newPage(t, phone);
+  await page.goto(env("DIST"));
+  await page.getByRole("button", { name: /^Execute query/ }).tap();
+  const result = page.locator(".result-window");
+  await result.getByText('"COUNTED"').waitFor();
+  const { x, y, width, height } = await result.boundingBox();
+  assert.ok(width > 250 && x + width <= phone.viewport.width && height > 200 && y + height <= phone.viewport.height, `the result is at ${[x, y, width, height]}`);
+  await checkFits(page);
 });
 
 test("the console also stands in for a CDN that never answers", async (t) => {

@@ -15,21 +15,22 @@ import (
 	"viewcount/views/core"
 )
 
-const demoWelcome = `Dashboard: %s/dashboard
-GraphiQL:  %[1]s/
+const demoWelcome = `The dashboard, as an admin, who can read the corrections, and clear the spike in "` + demo.Attacked + `":
+%s/dashboard#token=%s
 
-As an admin, who can read the corrections, and clear the spike in "` + demo.Attacked + `":
-%[1]s/dashboard#token=%[2]s
-
-As the creator of "` + demo.Studio + `":
+As the creator of "` + demo.Studio + `", who sees no other title:
 %[1]s/dashboard#token=%[3]s
+
+The playground is at %[1]s/. History is private, so put this under its Headers:
+{"Authorization": "Bearer %[2]s"}
 
 The generated counts are deleted when you stop it with Ctrl-C.
 `
 
 type demoCmd struct {
-	Listen string   `default:"127.0.0.1:8080" help:"The address to serve on."`
-	Log    logFlags `embed:""`
+	Listen      string   `default:"127.0.0.1:8080" help:"The address to serve on."`
+	CORSOrigins []string `name:"cors-origins" placeholder:"ORIGIN" help:"The sites whose pages may call the demo, such as http://localhost:3000."`
+	Log         logFlags `embed:""`
 }
 
 // Run takes no store setting, so that generated traffic can never reach a site's counts.
@@ -44,7 +45,7 @@ func (c *demoCmd) Run(ctx context.Context, con *console) (err error) {
 	if err := kong.ApplyDefaults(&server); err != nil {
 		return err
 	}
-	server.Listen, server.DataDir = c.Listen, dir
+	server.Listen, server.DataDir, server.CORSOrigins, server.PrivateHistory = c.Listen, dir, c.CORSOrigins, true
 	server.UniqueViewers, server.Keys.JWT.JWTSecret = demo.Zone, rand.Text()+rand.Text()
 	var admin, creator strings.Builder
 	for out, token := range map[*strings.Builder]tokenCmd{

@@ -545,7 +545,8 @@ export class Socket {
     if (!this.#ws) return;
     this.#ws.onopen = () => this.#send({ type: "connection_init", payload: this.#params });
     this.#ws.onmessage = (event) => this.#receive(JSON.parse(event.data));
-    this.#ws.onclose = () => this.#lose();
+    // These two codes refuse a message that was malformed or too long, which would be refused again.
+    this.#ws.onclose = ({ code, reason }) => (code === 4400 || code === 1009 ? this.#giveUp(reason) : this.#lose());
   }
 
   #close() {
@@ -560,6 +561,14 @@ export class Socket {
     this.#after(jitter(this.#retryMs), () => this.#connect());
     this.#retryMs = Math.min(2 * this.#retryMs, 10_000);
     for (const { sink } of this.#active.values()) sink.lost();
+  }
+
+  /** @param {string} reason */
+  #giveUp(reason) {
+    const ended = [...this.#active.values()];
+    this.#active.clear();
+    this.#close();
+    for (const { sink } of ended) sink.end([{ message: `The server refused the request: ${reason}` }]);
   }
 
   /** @param {{ type: string, id: string, payload: any }} message */

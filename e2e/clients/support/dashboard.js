@@ -1,5 +1,6 @@
 // Reads the dashboard as its user does.
 
+import assert from "node:assert/strict";
 import { newPage } from "./browser.js";
 import { env, eventually } from "./server.js";
 
@@ -21,6 +22,13 @@ export async function open(t, state, options) {
   const page = await newPage(t, options);
   await page.goto(address(state));
   return page;
+}
+
+export const phone = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
+
+/** Fails if the page is wider than its window. @param {Page} page */
+export async function checkFits(page) {
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), page.viewportSize()?.width);
 }
 
 /** @param {Page} page @param {string} name */

@@ -11,10 +11,12 @@ const field = (id) => /** @type {HTMLTextAreaElement} */ (byId(id));
 /** @param {"variables" | "headers"} id @returns {Record<string, string>} */
 function object(id) {
   try {
-    return JSON.parse(field(id).value.trim() || "{}");
+    const value = JSON.parse(field(id).value.trim() || "{}");
+    if (value instanceof Object && !Array.isArray(value)) return value;
   } catch (cause) {
     throw new Error(`The ${id} are not JSON: ${/** @type {Error} */ (cause).message}`, { cause });
   }
+  throw new Error(`The ${id} must be a JSON object, such as {"name": "value"}.`);
 }
 
 export function openConsole() {
@@ -46,6 +48,8 @@ export function openConsole() {
     } catch (error) {
       show(failed(/** @type {Error} */ (error).message));
     }
+    // On a phone it lies below the editor.
+    byId("result").parentElement?.scrollIntoView({ block: "nearest" });
   };
   choose();
   showSchema(byId("schema"), /** @type {HTMLInputElement} */ (byId("filter")));

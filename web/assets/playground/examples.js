@@ -1,8 +1,11 @@
-// One example for each main job. Each runs on an empty store, and all but Correct without a token.
+// One example for each main job. Each runs on an empty store, and finds figures under the demo's ids.
 // Lines are short, so that half of a laptop's screen shows them whole.
 
 /** Midnight in UTC, some days from today. @param {number} days */
 const midnight = (days) => `${new Date(Date.now() + days * 86_400_000).toISOString().slice(0, 10)}T00:00:00Z`;
+
+const needsToken = `# Where history is private, as in the
+# demo, put a token under Headers.`;
 
 /** @type {Record<string, string>} */
 export const examples = {
@@ -13,7 +16,7 @@ mutation Count {
   incrementView(
     serviceId: "webtoon"
     contentId: "moon-diner"
-    episodeId: "1"
+    episodeId: "ep-1"
   ) {
     outcome
     episode { viewCount }
@@ -25,8 +28,10 @@ query Read {
   episodes(
     serviceId: "webtoon"
     keys: [
-      {contentId: "moon-diner", episodeId: "1"}
-      {contentId: "moon-diner", episodeId: "2"}
+      {contentId: "moon-diner"
+       episodeId: "ep-1"}
+      {contentId: "moon-diner"
+       episodeId: "ep-2"}
     ]
   ) {
     episodeId
@@ -35,6 +40,7 @@ query Read {
 }
 `,
   History: `# Views by the day, in any time zone.
+${needsToken}
 query History {
   content(
     serviceId: "webtoon"
@@ -55,6 +61,7 @@ query History {
 `,
   Report: `# Each episode's views in a span,
 # in reading order.
+${needsToken}
 query Report {
   content(
     serviceId: "webtoon"
@@ -74,6 +81,7 @@ query Report {
 }
 `,
   Rank: `# A ranking is up to a minute old.
+${needsToken}
 query Rank {
   topContents(
     serviceId: "webtoon"
@@ -95,25 +103,27 @@ subscription Follow {
   episodeChanged(
     serviceId: "webtoon"
     contentId: "moon-diner"
-    episodeId: "1"
+    episodeId: "ep-1"
   ) {
     viewCount
   }
 }
 `,
   Correct: `# This takes away an episode's views
-# of today. It needs an admin's token,
+# in a span. It needs an admin's token,
 # under Headers, below:
 # {"Authorization": "Bearer TOKEN"}
-mutation Correct {
+# A key clears once, so the playground
+# fills in $newKey afresh at each run.
+mutation Correct($newKey: ID!) {
   clearViews(
     serviceId: "webtoon"
     contentId: "moon-diner"
-    episodeId: "1"
+    episodeId: "ep-1"
     from: "${midnight(0)}"
     to: "${midnight(1)}"
     reason: "Views from the playground"
-    idempotencyKey: "example-${Date.now()}"
+    idempotencyKey: $newKey
   ) {
     actor
     views

@@ -17,16 +17,9 @@ export const failed = (message) => ({ errors: [{ message }] });
  * @returns {() => void} stops it
  */
 export function run(operation, headers, onAnswer, onEnd) {
-  if (isSubscription(operation)) {
-    // A browser cannot set a WebSocket's headers, so they travel in its first message.
-    return new Socket(endpoint, { params: headers, heartbeatMs: 3000 }).subscribe(operation, {
-      next: onAnswer,
-      lost: () => onAnswer(failed("There is no connection to the server. Reconnecting…")),
-      end(errors) {
-        if (errors) onAnswer({ errors });
-        onEnd();
-      },
-    });
+  if (isSubscription(operation)) return subscribe(operation, headers, onAnswer, onEnd);
+  if (/\$newKey\s*:/.test(operation.query)) {
+    operation = { ...operation, variables: { newKey: crypto.getRandomValues(new Uint32Array(4)).join("-"), ...operation.variables } };
   }
   const stopped = new AbortController();
   post(operation, headers, stopped.signal)
@@ -37,6 +30,32 @@ export function run(operation, headers, onAnswer, onEnd) {
       onEnd();
     });
   return () => stopped.abort();
+}
+
+/** @type {typeof run} */
+function subscribe(operation, headers, onAnswer, onEnd) {
+  let reconnecting = false;
+  // A browser cannot set a WebSocket's headers, so they travel in its first message.
+  const stop = new Socket(endpoint, { params: headers, heartbeatMs: 3000 }).subscribe(operation, {
+    next(answer) {
+      reconnecting = false;
+      onAnswer(answer);
+    },
+    lost() {
+      reconnecting = true;
+      onAnswer(failed("There is no connection to the server. Reconnecting…"));
+    },
+    end(errors) {
+      reconnecting = false;
+      if (errors) onAnswer({ errors });
+      onEnd();
+    },
+  });
+  return () => {
+    stop();
+    if (reconnecting) onAnswer(failed("Stopped, while there was no connection to the server."));
+    reconnecting = false;
+  };
 }
 
 /** @param {object} operation @param {Record<string, string>} headers @param {AbortSignal} signal @returns {Promise<Answer>} */
