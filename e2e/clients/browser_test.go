@@ -1,8 +1,10 @@
 package clients_test
 
 import (
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -43,6 +45,53 @@ func TestDashboardInTheBrowser(t *testing.T) {
 	for _, name := range []string{"dashboard-states", "dashboard-input"} {
 		t.Run(name, func(t *testing.T) { node(t, name, append(browser, "SERVER="+server.URL, "EMPTY="+empty.URL)...) })
 	}
+}
+
+func TestDashboardOnAPhone(t *testing.T) {
+	browser := chromium(t)
+	server := apptest.Serve(t, "--admin-token", token, "--jwt-secret", secret, "--private-history", "--unique-viewers", "UTC")
+	for _, name := range []string{"dashboard-tokens", "dashboard-lists"} {
+		t.Run(name, func(t *testing.T) { node(t, name, append(browser, "SERVER="+server.URL)...) })
+	}
+}
+
+func TestPagesWhileTheStoreHangs(t *testing.T) {
+	browser := chromium(t)
+	silent := listen(t) // it takes connections, and never reads them
+	server := start(t, "serve", "--cors-origins", "http://site.test", "--cassandra-hosts", silent.Addr().String(), "--cassandra-timeout", "5m", "--cassandra-resend-after", "30m")
+	node(t, "starting", append(browser, "SERVER="+server.url)...)
+}
+
+func TestDemo(t *testing.T) {
+	browser := chromium(t)
+	demo := start(t, "demo", "--cors-origins", "http://site.test")
+	node(t, "demo", append(browser, "SERVER="+demo.url, "OUTPUT="+demo.output)...)
+}
+
+func listen(t *testing.T) net.Listener {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// A started command has a free port, and writes to the file output.
+type started struct{ url, output string }
+
+// start does not wait for the command to listen, as [apptest.Serve] would.
+func start(t *testing.T, args ...string) started {
+	free, dir := listen(t), t.TempDir()
+	check(t, free.Close())
+	output, err := os.Create(filepath.Join(dir, "output"))
+	check(t, err)
+	cmd := apptest.Binary(t).Command(t.Context(), append(args, "--listen", free.Addr().String())...)
+	cmd.Stdout, cmd.Stderr, cmd.Env = output, t.Output(), append(cmd.Environ(), "TMPDIR="+dir)
+	check(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Wait() // the test's end has killed it
+		check(t, output.Close())
+	})
+	return started{"http://" + free.Addr().String(), output.Name()}
 }
 
 // storeSwitch returns a URL. From a request for its /off until one for its /on, every statement about

@@ -24,7 +24,8 @@ await add([
   view("abuse", "show", "1", 40, 30),
   view("abuse", "show", "1", 7, 5),
   view("abuse", "show", "2", 30_000, 5),
-  view("outage", "show", "1", 5, 2),
+  view("outage", "show", "1", 4, 2),
+  { serviceId: "outage", contentId: "show", episodeId: "1", viewerId: "ann" },
 ]);
 
 test("the overview sets today against yesterday, and ranks past the top 10 with each change", async (t) => {
@@ -91,7 +92,7 @@ test("private history asks for a token, and a creator's opens their studio and n
   await eventually(async () => (await rows(page, "Top titles")).map(([, , title]) => title), ["달빛", "minor 1"]);
 
   await page.goto(address({ service: "comics", content: "heiress" }));
-  await page.getByText(/the token is out of scope/).waitFor();
+  await page.getByRole("heading", { name: "This title is not yours" }).waitFor();
   await page.getByRole("button", { name: "김작가 · analyst" }).click();
   await enterToken(page, env("TOKEN"));
   await shows(page, { "Last 7 days": "11,800" });
@@ -154,14 +155,15 @@ test("an admin selects a spike, clears it, hides the title, and reads the correc
 test("an outage of the store is named, shows no 0, and ends by itself", { skip: !process.env.STORE_SWITCH && "the store is embedded" }, async (t) => {
   const page = await open(t, { service: "outage", content: "show", token: analyst });
   await shows(page, { "Last 7 days": "5", "All views": "5" });
+  await eventually(() => refresh(page).then(() => figures(page)).then((all) => all["Unique viewers"]), "1");
   await eventually(() => light(page), "Live");
 
   await fetch(`${env("STORE_SWITCH")}/off`);
   await eventually(() => light(page), "Store unavailable");
   await page.getByText(/^Figures have not been updating since/).waitFor();
   await refresh(page);
-  await card(page, "Views over time").getByText(/^Out of date/).first().waitFor();
-  await shows(page, { "Last 7 days": "5", "All views": "5" });
+  await card(page, "Views over time").getByText(/^Out of date: /).first().waitFor();
+  await shows(page, { "Last 7 days": "5", "All views": "5", "Unique viewers": "1" });
   await page.getByLabel("Period").selectOption("30d");
   await card(page, "Episodes").getByRole("heading", { name: "Could not load" }).waitFor();
   await shows(page, { "Last 30 days": undefined, "All views": "" });

@@ -6,7 +6,7 @@ import { search } from "./pages/titles.js";
 import { bounds, periods } from "./periods.js";
 import { asker } from "./request.js";
 import { askForToken, ownTitles, session } from "./session.js";
-import { current, go, linkTo } from "./state.js";
+import { current, fromTheTop, go, linkTo } from "./state.js";
 
 /** @import { State } from "./state.js" */
 
@@ -21,8 +21,8 @@ export function bindControls() {
   byId("zone").onchange = () => go({ zone: input("zone").value });
 
   byId("period").append(...Object.entries(periods).map(([value, { label }]) => h("option", { value }, label)));
-  const chooseDates = () => go({ period: "dates", from: input("from").value, to: input("to").value, step: "" });
-  byId("period").onchange = () => (input("period").value === "dates" ? chooseDates() : go({ period: input("period").value, from: "", to: "", step: "" }));
+  const chooseDates = () => go({ ...fromTheTop, period: "dates", from: input("from").value, to: input("to").value, step: "" });
+  byId("period").onchange = () => (input("period").value === "dates" ? chooseDates() : go({ ...fromTheTop, period: input("period").value, from: "", to: "", step: "" }));
   byId("dates").onsubmit = (event) => {
     event.preventDefault();
     chooseDates();

@@ -11,14 +11,31 @@ import { session } from "./session.js";
 
 const reasonInput = () => h("input", { required: true, pattern: ".*\\S.*", maxLength: 250, autofocus: true });
 
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+const clearQuery = `mutation Clear($service: ID!, $content: ID!, $episode: ID, $from: Time, $to: Time, $reason: String!, $key: ID!) {
+  done: clearViews(serviceId: $service, contentId: $content, episodeId: $episode, from: $from, to: $to, reason: $reason, idempotencyKey: $key) { views }
+}`;
+
 /** @param {Page} page @param {Subject} subject @param {Bounds} bounds @param {() => void} onCleared */
 export function clearViews(page, { service, content = "", episode }, bounds, onCleared) {
   const ask = asker(session.token);
   const reason = reasonInput();
   const whole = h("option", { value: episode ?? "" }, episode || "Every episode");
   const target = h("select", {}, whole);
-  // Sent again after a lost answer, the same key clears once.
-  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  // The key stays until its fate is known, so that of all the tries whose answers were lost, one at most clears.
+  let key = newKey();
+  /** @type {{ episode: string | null, reason: string }[]} */
+  let unanswered = [];
+  /** @param {typeof unanswered[0]} choice @returns {Promise<number | undefined>} the views cleared; nothing if another try has the key */
+  const clear = (choice) =>
+    ask(clearQuery, { service, content, ...bounds, ...choice, key }).then(
+      ({ done }) => Math.abs(done.views),
+      (error) => {
+        if (!error.message.includes("idempotencyKey was already used")) throw error;
+        return undefined;
+      },
+    );
 
   // A spike is usually one episode's. If these reads fail, the choice only lacks its figures.
   views(ask, { service, content, episode }, bounds).then((held) => whole.append(`: ${plural(held, "view")}`), () => {});
@@ -30,7 +47,7 @@ export function clearViews(page, { service, content = "", episode }, bounds, onC
   }
 
   const span = `from ${page.times.moment(bounds.from)} to ${page.times.moment(bounds.to)} (${page.state.zone})`;
-  openDialog({
+  const dialog = openDialog({
     title: "Clear views",
     body: [
       h("p", {}, "This takes away every view of ", idText(content), `, in the episodes chosen below, ${span}, real ones included. It cannot be undone.`),
@@ -40,13 +57,26 @@ export function clearViews(page, { service, content = "", episode }, bounds, onC
     action: "Clear views",
     danger: true,
     async submit() {
-      const query = `mutation Clear($service: ID!, $content: ID!, $episode: ID, $from: Time, $to: Time, $reason: String!, $key: ID!) {
-        done: clearViews(serviceId: $service, contentId: $content, episodeId: $episode, from: $from, to: $to, reason: $reason, idempotencyKey: $key) { views }
-      }`;
-      const { done } = await ask(query, { service, content, episode: target.value || null, ...bounds, reason: reason.value.trim(), key });
-      onCleared();
-      page.changed(`Cleared ${plural(Math.abs(done.views), "view")}. Rankings follow within a minute.`);
+      const chosen = { episode: target.value || null, reason: reason.value.trim() };
+      // Once one try is known to hold the key, sending each again finds which, and clears nothing more.
+      for (const choice of [chosen, ...unanswered]) {
+        const cleared = await clear(choice).catch((error) => {
+          if (["BAD_USER_INPUT", "FORBIDDEN", "LIMIT_EXCEEDED"].includes(error.code)) throw error;
+          unanswered.push(choice);
+          throw new Error(`${error.message}. It may have gone through. Try again to find out: it clears only once.`);
+        });
+        if (cleared === undefined) continue;
+        [key, unanswered] = [newKey(), []];
+        onCleared();
+        const views = plural(cleared, "view");
+        page.changed(`${choice === chosen ? "Cleared" : "Your earlier try went through, and cleared"} ${views}. Rankings follow within a minute.`);
+        if (choice.episode === chosen.episode || !choice.episode) return;
+        throw new Error(`Your earlier try went through, and cleared ${views} of the episode ${choice.episode}. Press again to clear your new choice too.`);
+      }
     },
+  });
+  dialog.addEventListener("close", () => {
+    if (unanswered.length > 0) page.changed("A clearing got no answer, and may have gone through. If it did, it is listed under Corrections.");
   });
 }
 

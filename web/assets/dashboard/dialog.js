@@ -3,22 +3,31 @@
 import { h } from "../dom.js";
 
 /**
- * @param {{ title: string, body: Node[], action: string, danger?: boolean, extra?: Node | string, problem?: string, submit(): Promise<void> }} form
+ * @param {object} form
+ * @param {string} form.title
+ * @param {Node[]} form.body
+ * @param {string} form.action
+ * @param {boolean} [form.danger]
+ * @param {boolean} [form.abortable] whether the action can be called off. Otherwise the dialog stays, to show how it ended.
+ * @param {Node | string} [form.extra]
+ * @param {string} [form.problem]
+ * @param {(closed: AbortSignal) => Promise<void>} form.submit
  */
-export function openDialog({ title, body, action, danger, extra = "", problem = "", submit }) {
+export function openDialog({ title, body, action, danger, abortable, extra = "", problem = "", submit }) {
   const reason = h("p", { className: "reason", role: "alert" }, problem);
   const confirm = h("button", { className: danger ? "primary danger" : "primary" }, action);
   /** @type {HTMLButtonElement} */
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const form = h("form", {}, h("h2", {}, title), ...body, reason, h("footer", {}, extra, cancel, confirm));
-  const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, form);
-  // Closing it would not call the action off, and would hide how it ended.
+  const closed = new AbortController();
+  const dialog = h("dialog", { ariaLabel: title, onclose: () => (dialog.remove(), closed.abort()) }, form);
   dialog.oncancel = (event) => void (cancel.disabled && event.preventDefault());
   form.onsubmit = async (event) => {
     event.preventDefault();
-    confirm.disabled = cancel.disabled = true;
+    confirm.disabled = true;
+    cancel.disabled = !abortable;
     reason.textContent = "";
-    await submit().then(() => dialog.close(), (error) => (reason.textContent = error.message));
+    await submit(closed.signal).then(() => dialog.close(), (error) => (reason.textContent = error.message));
     confirm.disabled = cancel.disabled = false;
   };
   document.body.append(dialog);

@@ -9,6 +9,12 @@ export const growth = new Intl.NumberFormat(undefined, { style: "percent", signD
 /** @param {number} n @param {string} noun */
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
+/** @param {string} text */
+const fold = (text) => text.normalize("NFKC").toLowerCase();
+
+/** Whether an id holds a text that was searched for, in any case or width. @param {string} id @param {string} text */
+export const holds = (id, text) => fold(id).includes(fold(text));
+
 /** @param {string} timeZone */
 export function timesIn(timeZone) {
   /** @param {Intl.DateTimeFormatOptions} options */

@@ -6,14 +6,16 @@ import { watchConnection } from "./live.js";
 import { Page } from "./page.js";
 import { corrections } from "./pages/corrections.js";
 import { overview } from "./pages/overview.js";
+import { notYours } from "./pages/not-yours.js";
 import { title } from "./pages/title.js";
 import { titles } from "./pages/titles.js";
 import { Panel } from "./panel.js";
 import { notice } from "./parts.js";
-import { resume, session, sessions } from "./session.js";
-import { current, params, record } from "./state.js";
+import { ownTitles, resume, session, sessions } from "./session.js";
+import { current, misread, params, record } from "./state.js";
 
 const refreshMs = 20_000;
+const signInPatienceMs = 3000;
 const main = byId("page");
 
 /** Undefined until the server has answered, which also tells its time. @type {string[] | undefined} */
@@ -31,14 +33,15 @@ function takeToken() {
   return token;
 }
 
-const linked = takeToken();
+const checkToken = resume(takeToken());
 const welcome = new Panel(
   async (ask) => {
     /** @type {string[]} */
     const list = (await ask("query Services { services(first: 1000) }")).services;
-    if (!known && !session.token) {
-      if (!current().service) record({ service: list[0] ?? "" });
-      await resume(linked);
+    if (!known) {
+      if (!current().service) record({ service: services()[0] ?? list[0] ?? "" });
+      // The token decides what the page shows, so it is worth a short wait.
+      await Promise.race([checkToken(), new Promise((resolve) => setTimeout(resolve, signInPatienceMs))]);
     }
     return list;
   },
@@ -57,7 +60,9 @@ function render() {
   const asked = current();
   const allowed = asked.service && (!session.services?.length || session.services.includes(asked.service));
   // With its zone in the address, a shared link gives everyone the same figures.
-  record({ service: allowed ? asked.service : (services()[0] ?? ""), zone: asked.zone });
+  const { zone, period } = misread();
+  record({ service: allowed ? asked.service : (services()[0] ?? ""), ...(!zone && { zone: asked.zone }) });
+  byId("misread").textContent = `${zone} ${period}`.trim();
   const state = current();
   setControls(state, services());
   document.title = [state.episode, state.content, state.service, "viewcount"].filter(Boolean).join(" · ");
@@ -72,11 +77,20 @@ function render() {
   const moved = page && /** @type {const} */ (["view", "content", "episode"]).some((name) => page?.state[name] !== state[name]);
   page?.close();
   page = new Page(state);
-  const draw = state.view === "titles" ? titles : state.view === "corrections" ? corrections : state.content ? title : overview;
-  main.replaceChildren(...draw(page));
+  const focused = document.activeElement?.id ?? "";
+  main.replaceChildren(...pageFor(state)(page));
+  // A filter is drawn anew with the page that it changed, and the keyboard stays on it.
+  if (document.activeElement === document.body) document.getElementById(focused)?.focus({ preventScroll: true });
   if (moved) scrollTo(0, 0);
   // The link that was followed is gone, so the keyboard goes on from the top of the new page.
   if (moved && document.activeElement === document.body) main.focus({ preventScroll: true });
+}
+
+/** @param {import("./state.js").State} state */
+function pageFor({ view, content }) {
+  const own = ownTitles();
+  if (own && (content ? !own.includes(content) : own.length === 0)) return notYours;
+  return view === "titles" ? titles : view === "corrections" ? corrections : content ? title : overview;
 }
 
 function keepFresh() {
@@ -90,7 +104,7 @@ sessions.addEventListener("change", render);
 addEventListener("hashchange", () => {
   const token = takeToken();
   render();
-  if (token) resume(token);
+  if (token) resume(token)();
 });
 document.addEventListener("visibilitychange", keepFresh);
 setInterval(keepFresh, refreshMs);

@@ -21,6 +21,8 @@ export class Panel {
   /** @type {AbortController | undefined} */
   #reading;
   #drawn = false;
+  /** @type {T | undefined} */
+  #data;
   #failure = "";
   #retry = 0;
 
@@ -63,7 +65,7 @@ export class Panel {
     try {
       const data = await this.#read(asker(session.token, signal));
       if (signal.aborted) return;
-      this.#show(this.#draw(data));
+      this.#show(this.#draw((this.#data = data)));
       this.#warn("");
       this.#drawn = true;
       this.#failure = "";
@@ -72,6 +74,11 @@ export class Panel {
       this.#fail(/** @type {Error} */ (error));
     }
     this.#reading = undefined;
+  }
+
+  /** Draws what was last read again, for a choice that needs no other data. */
+  redraw() {
+    if (this.#drawn) this.#show(this.#draw(/** @type {T} */ (this.#data)));
   }
 
   stop() {
@@ -113,6 +120,7 @@ export class Panel {
     if (error instanceof NoHistory) return notice("No history", h("p", {}, error.message));
     const reason = h("p", { className: "reason", role: "alert" }, error.message);
     if (!refused(error, "FORBIDDEN")) return notice("Could not load", reason, h("button", { onclick: () => this.reload() }, "Try again"));
-    return notice("This is private", session.token ? reason : "", h("button", { onclick: () => askForToken() }, "Enter a token"));
+    const title = error.message.includes("the token is expired") ? "Your token has expired" : "This is private";
+    return notice(title, session.token ? reason : "", h("button", { onclick: () => askForToken() }, "Enter a token"));
   }
 }

@@ -12,11 +12,11 @@ import { periods } from "./periods.js";
 
 export const params = () => new URLSearchParams(location.hash.slice(1));
 
-/** @param {string} [timeZone] */
+/** A zone's name as the API spells it. The API takes no offsets, which a browser also allows. @param {string} [timeZone] */
 function knownZone(timeZone) {
   try {
-    // The API takes names, and not the offsets that a browser also allows.
-    return timeZone && /^[A-Z]/.test(timeZone) && new Date().toLocaleString("en", { timeZone }) ? timeZone : undefined;
+    const name = new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
+    return /^[A-Z]/.test(name) ? name : undefined;
   } catch {
     return undefined;
   }
@@ -35,9 +35,21 @@ export function current() {
     from: from < to ? from : to,
     to: from < to ? to : from,
     step: step === "hour" || step === "day" ? step : undefined,
-    zone: knownZone(zone) ?? knownZone(new Intl.DateTimeFormat().resolvedOptions().timeZone) ?? "UTC",
+    zone: knownZone(zone) ?? knownZone() ?? "UTC",
   };
 }
+
+/** Says what the address asks for in vain, since the figures then differ from those that its sender saw. */
+export function misread() {
+  const [zone, period, shown] = [params().get("zone"), params().get("period"), current()];
+  return {
+    zone: zone && !knownZone(zone) ? `This link's time zone, “${zone}”, is unknown. The figures are in ${shown.zone}.` : "",
+    period: period && period !== shown.period ? "This link's period cannot be read. The figures are those of the last 7 days." : "",
+  };
+}
+
+/** Where the reader is within a page's lists. Another page, or another ranking, starts at their tops. */
+export const fromTheTop = { titleRank: "", episodeRank: "", find: "", kind: "", after: "" };
 
 /** The link to the current state with changes. @param {Changes} changes */
 export function link(changes) {
@@ -50,7 +62,7 @@ export function link(changes) {
 }
 
 /** The link to another page, for the same service, period and zone. @param {Changes} place */
-export const linkTo = (place) => link({ view: "", q: "", content: "", episode: "", ...place });
+export const linkTo = (place) => link({ view: "", q: "", content: "", episode: "", ...fromTheTop, ...place });
 
 /** Follows the user's choice. @param {Changes} changes */
 export const go = (changes) => location.assign(link(changes));

@@ -36,7 +36,7 @@ export function trendingCard(page, subject) {
   const panel = page.panel(
     (ask) => read(ask, subject),
     (titles) => {
-      if (titles.length === 0) return [notice("Nothing is rising", h("p", {}, "A title shows here when it is well above its own recent level."))];
+      if (titles.length === 0) return [notice("Nothing is rising", h("p", {}, "A title shows here when it is well above its own recent level, unless it is hidden."))];
       const rows = titles.map(({ id, views = 0, usual = 0 }) => [
         titleLink(id),
         count(views),

@@ -3,12 +3,17 @@
 import { h, idText } from "../../dom.js";
 import { count, signed } from "../format.js";
 import { button, card, footer, heading, note, notice, table, titleLink } from "../parts.js";
+import { ownTitles } from "../session.js";
+import { go, params, record } from "../state.js";
 
-/** @import { Page } from "../page.js" */
+/** @import { Page } from "../page.js" @import { Ask } from "../request.js" */
 
-const query = `query Corrections($service: ID!, $content: ID, $after: String) {
-  corrections(serviceId: $service, contentId: $content, first: 25, after: $after) {
-    nodes { at kind actor reason contentId episodeId views toContentId toEpisodeId from to }
+const pageSize = 25;
+const mostScanned = 10_000;
+
+const query = `query Corrections($service: ID!, $content: ID, $first: Int!, $after: String) {
+  corrections(serviceId: $service, contentId: $content, first: $first, after: $after) {
+    edges { cursor node { at kind actor reason contentId episodeId views toContentId toEpisodeId from to } }
     pageInfo { hasNextPage endCursor }
   }
 }`;
@@ -30,24 +35,64 @@ function cells({ times }, { at, kind, actor, reason, contentId, episodeId, views
   ];
 }
 
+/**
+ * A page of corrections, and where the next one begins if there may be one. The API lists every kind together,
+ * so one kind is picked out here.
+ * @param {Ask} ask
+ * @param {{ service: string, content?: string, kind: string, after?: string }} asked
+ * @returns {Promise<{ nodes: unknown[], next?: string }>}
+ */
+async function read(ask, { service, content, kind, after }) {
+  const first = kind ? 500 : pageSize + 1;
+  /** @type {{ cursor: string, node: { kind: string } }[]} */
+  const found = [];
+  for (let scanned = first; ; scanned += first) {
+    const { edges, pageInfo } = (await ask(query, { service, content, first, after })).corrections;
+    found.push(...edges.filter((/** @type {typeof found[0]} */ { node }) => !kind || node.kind === kind));
+    after = pageInfo.hasNextPage ? pageInfo.endCursor : undefined;
+    if (found.length > pageSize || !after || scanned >= mostScanned) {
+      return { nodes: found.slice(0, pageSize).map(({ node }) => node), next: found.length > pageSize ? found[pageSize - 1]?.cursor : after };
+    }
+  }
+}
+
+/** @param {string} ariaLabel @param {[value: string, label: string][]} options @param {string} chosen @param {string} name in the address */
+function filter(ariaLabel, options, chosen, name) {
+  const select = h("select", { id: `filter-${name}`, className: "filter", ariaLabel }, ...options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  select.onchange = () => go({ [name]: select.value, after: "" });
+  return select;
+}
+
 /** @param {Page} page */
 export function corrections(page) {
-  const { service, content } = page.state;
-  /** Where each page after the first begins. @type {string[]} */
-  let cursors = [];
+  const { service } = page.state;
+  // An admin who is confined to titles may read the record of each, but not the service's.
+  const own = ownTitles();
+  const content = page.state.content || own?.[0];
+  const kind = Object.keys(actions).find((known) => known === params().get("kind")) ?? "";
+  /** Where each page after the first begins. */
+  let cursors = params().get("after")?.split(" ") ?? [];
   const turn = (/** @type {string[]} */ to) => () => {
-    cursors = to;
+    record({ after: (cursors = to).join(" ") });
     panel.refresh();
   };
   const panel = page.panel(
-    async (ask) => ({ here: cursors, ...(await ask(query, { service, content: content || null, after: cursors.at(-1) })).corrections }),
-    ({ here, nodes, pageInfo }) => {
-      if (nodes.length === 0) return [notice("No corrections", h("p", {}, "Every change that an admin makes is recorded here."))];
-      const rows = nodes.map((/** @type {unknown} */ node) => cells(page, node));
+    async (ask) => ({ here: cursors, ...(await read(ask, { service, content, kind, after: cursors.at(-1) })) }),
+    ({ here, nodes, next }) => {
+      const turns = footer(button("Newer", here.length > 0, turn(here.slice(0, -1))), button("Older", Boolean(next), turn([...here, next ?? ""])));
+      if (nodes.length === 0) {
+        const why = next ? `None is among these ${count(mostScanned)}. Older ones may be.` : "Every change that an admin makes is recorded here.";
+        return [notice(kind ? "No corrections of this kind" : "No corrections", h("p", {}, why)), next || here.length > 0 ? turns : ""];
+      }
+      const rows = nodes.map((node) => cells(page, node));
       const log = table([["When", "when"], ["Action", "kind"], ["Title", "of"], ["Views", "number strong"], ["Reason", "why"], ["By", "who"]], rows);
       log.className = "log";
-      return [log, footer(button("Newer", here.length > 0, turn(here.slice(0, -1))), button("Older", pageInfo.hasNextPage, turn([...here, pageInfo.endCursor])))];
+      return [log, turns];
     },
   );
-  return [heading(content ? h("span", {}, "Of ", titleLink(content)) : idText(service), "Corrections"), card("Newest first", "whole", panel.element)];
+  const filters = [
+    own && own.length > 1 ? filter("Title", own.map((id) => [id, id]), content ?? "", "content") : "",
+    filter("Action", [["", "Every action"], ...Object.entries(actions)], kind, "kind"),
+  ];
+  return [heading(content ? h("span", {}, "Of ", titleLink(content)) : idText(service), "Corrections"), card("Newest first", "whole", panel.element, ...filters)];
 }

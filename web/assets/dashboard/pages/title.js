@@ -31,21 +31,23 @@ export function title(page) {
   });
 
   if (episode) return [heading(h("span", {}, "Episode of ", titleLink(content)), idText(episode)), history.element];
-  return [heading("Title", idText(content), session.role === "admin" ? adminActions(page) : ""), history.element, episodesCard(page)];
+  return [heading("Title", idText(content), session.token ? standing(page) : ""), history.element, episodesCard(page)];
 }
 
 /** @param {Page} page */
 function uniqueViewers(page) {
   const label = "Unique viewers";
+  let last = "";
   const { element } = page.panel(
     async (ask) => {
       try {
         const { from, to } = await span(ask, page.state);
         const [{ uniqueViewers }] = await select(ask, page.state, spanParams, "uniqueViewers(from: $from, to: $to)", { from, to });
-        return figure(label, count(uniqueViewers), uniqueViewers > 0 ? "Estimated, by whole days" : "Only views with a viewer id count");
+        return figure(label, (last = count(uniqueViewers)), uniqueViewers > 0 ? "Estimated, by whole days" : "Only views with a viewer id count");
       } catch (error) {
         // The chart below explains these two.
         if (refused(error, "FORBIDDEN") || error instanceof NoHistory) return figure(label, "");
+        if (last) return figure(label, h("span", { className: "stale" }, last), "Out of date");
         const { message } = /** @type {Error} */ (error);
         return figure(label, "", message.includes("--unique-viewers") ? "Needs --unique-viewers" : "Could not load");
       }
@@ -56,16 +58,18 @@ function uniqueViewers(page) {
   return element;
 }
 
-/** @param {Page} page */
-function adminActions(page) {
+/** Whether the title is hidden, and what an admin can do about it. @param {Page} page */
+function standing(page) {
   const toggle = h("button");
   const { element } = page.panel(
     async (ask) => /** @type {boolean} */ ((await select(ask, page.state, "", "hidden"))[0].hidden),
     (hidden) => {
+      const tag = hidden ? h("span", { className: "tag" }, "Hidden from rankings") : "";
+      if (session.role !== "admin") return [tag];
       toggle.textContent = hidden ? "Show in rankings…" : "Hide from rankings…";
       toggle.onclick = () => setHidden(page, !hidden);
       const log = h("a", { className: "button", href: linkTo({ view: "corrections", content: page.state.content }) }, "Its corrections");
-      return [h("div", { className: "actions" }, hidden ? h("span", { className: "tag" }, "Hidden") : "", log, toggle)];
+      return [h("div", { className: "actions" }, tag, log, toggle)];
     },
   );
   element.classList.add("small");

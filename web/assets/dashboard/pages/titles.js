@@ -1,23 +1,24 @@
 // Finds a title by any part of its id.
 
 import { h, idText } from "../../dom.js";
-import { count, plural } from "../format.js";
+import { count, holds, plural } from "../format.js";
 import { button, card, footer, heading, note, notice, table, titleLink } from "../parts.js";
 import { select } from "../reports.js";
-import { ownTitles, session } from "../session.js";
+import { ownTitles } from "../session.js";
 import { linkTo } from "../state.js";
 
 /** @import { Page } from "../page.js" @import { Ask } from "../request.js" */
 
 const batch = 50;
+const pageSize = 1000;
 const mostListed = 10_000;
 
-/** The last listing, kept for a minute so that each keystroke need not read it. */
-let listed = { key: "", until: 0, ids: /** @type {string[]} */ ([]) };
+/** A listing that took several requests is kept for a minute, so that each keystroke need not read it. */
+let listed = { service: "", until: 0, ids: /** @type {string[]} */ ([]) };
 
 /** @param {Ask} ask @param {string} service @param {string} [prefix] @returns {Promise<string[]>} */
 async function list(ask, service, prefix) {
-  const fields = "contents(first: 1000, after: $after, prefix: $prefix) { nodes { contentId } pageInfo { hasNextPage endCursor } }";
+  const fields = `contents(first: ${pageSize}, after: $after, prefix: $prefix) { nodes { contentId } pageInfo { hasNextPage endCursor } }`;
   const ids = [];
   for (let after, more = true; more && ids.length < mostListed; ) {
     const [{ contents }] = await select(ask, { service }, "$after: String, $prefix: String", fields, { after, prefix });
@@ -27,20 +28,26 @@ async function list(ask, service, prefix) {
   return ids;
 }
 
-/** @param {string} text */
-const fold = (text) => text.normalize("NFKC").toLowerCase();
-
 /**
  * The titles whose ids hold a text, the exact one first. The API finds only exact beginnings, so the rest is done here.
  * @param {Ask} ask @param {string} service @param {string} text
  */
 export async function search(ask, service, text) {
-  const key = JSON.stringify([service, session.token]);
-  if (listed.key !== key || listed.until < Date.now()) listed = { key, ids: ownTitles() ?? (await list(ask, service)), until: Date.now() + 60_000 };
-  const partial = listed.ids.length >= mostListed;
-  const ids = new Set([...listed.ids, ...(partial && text ? await list(ask, service, text) : [])]);
-  const found = [...ids].filter((id) => fold(id).includes(fold(text)));
-  return { found: ids.has(text) ? [text, ...found.filter((id) => id !== text)] : found, partial };
+  const matches = (/** @type {string[]} */ ids) => [...new Set([...ids.filter((id) => id === text), ...ids.filter((id) => holds(id, text))])];
+  const own = ownTitles();
+  if (own) return { found: matches(own), partial: false };
+
+  const kept = listed.service === service && listed.until > Date.now() && listed.ids.length > pageSize;
+  if (!kept) listed = { service, ids: await list(ask, service), until: Date.now() + 60_000 };
+  const { ids } = listed;
+  const partial = ids.length >= mostListed;
+  const found = matches([...ids, ...(text && (kept || partial) ? await list(ask, service, text) : [])]);
+  // A title may have had its first view since, so "not found" is never said from the kept listing.
+  if (kept && found.length === 0) {
+    listed = { service, ids: await list(ask, service), until: Date.now() + 60_000 };
+    return { found: matches(listed.ids), partial };
+  }
+  return { found, partial };
 }
 
 /** @param {Page} page */
@@ -59,6 +66,7 @@ export function titles(page) {
     },
     ({ total, partial, rows }) => {
       const limit = partial ? note(`Past the first ${count(mostListed)} titles, only the exact beginning of an id is found.`) : "";
+      if (total === 0 && ownTitles()) return [notice("Not one of your titles", h("p", {}, "Only the titles that your token lists are searched."))];
       if (total === 0) return [notice("No title found", text && h("a", { className: "button", href: linkTo({ content: text }) }, "Open it as an id")), limit];
       return [
         table([["Title", ""], ["All views", "number strong"]], rows.map(({ contentId, viewCount }) => [titleLink(contentId), count(viewCount)])),
