@@ -10,36 +10,71 @@ type Row struct {
 	At int64 `json:",omitempty"`
 }
 
-// A Chunk is a part of a file. Its rows count together, and once for ever.
+// A Chunk is a part of a [Change]. Its rows count together, and once for ever.
 type Chunk struct {
-	File    string // names the file by its rows
+	File    string // the [Plan.Name]
 	Index   int
 	Service string
 	Rows    []Row
-	// Replacing says that the sender has asked after the file's [Stage], or that the file is a difference.
-	Replacing bool `json:",omitempty"`
-	// Run names the run that sends the chunk. Of runs that race, just one is told Counted.
-	Run string `json:",omitempty"`
-	// Resent says that this run has sent the chunk before.
+	// WithinTotals takes each row's views from its episode's undated ones, so that no count changes.
+	WithinTotals bool `json:",omitempty"`
+	// Run names the run that sends the chunk, and Resent says that it has sent it before. Such a run is told
+	// Counted again if the chunk is on record as its own.
+	Run    string `json:",omitempty"`
 	Resent bool   `json:",omitempty"`
 	Reason string `json:",omitempty"`
 }
 
-// A Replacement puts one file in the place of another. It names both by their rows.
-type Replacement struct{ Old, New string }
+// A Change puts one file in the place of another. An import has no Old, and an undoing no New.
+type Change struct {
+	Old, New                   File
+	WithinTotals, AllowOverlap bool
+	// Name is that of the plan which the sender has checked.
+	Name string
+}
 
-// A Stage is how far a [Replacement] has come.
+// A File is what a server is told of a file.
+type File struct {
+	Description
+	Digest string // names the file by its rows
+	// Stage is what the file's chunks show, where the server's own is Unknown.
+	Stage Stage
+	// Sample has the lowest hashes of its rows, in order: SampleSize of them at most.
+	Sample []uint32
+}
+
+// SampleSize tells what share of their rows two files have in common to within a few percent.
+const SampleSize = 1024
+
+// A Description is what stays on record of a file. Its JSON is a stored format.
+type Description struct {
+	Name, Flags string // for people
+	Text        string // a hash of its bytes, which stays the same when other flags give other rows
+	// First and Last bound its rows' times, and FirstDated those that are not 0.
+	First, FirstDated, Last int64
+}
+
+// A Stage says whether a store has a file's views. The values are a stored format.
 type Stage string
 
-// The stages, in order.
+// The stages, in order. A file that is undone is Absent again.
 const (
-	Unbegun  Stage = ""
-	Begun    Stage = "begun"
-	Finished Stage = "finished"
+	Unknown  Stage = "" // it has no record: it is new, or was imported before there were any
+	Absent   Stage = "absent"
+	Arriving Stage = "arriving"
+	Held     Stage = "held"
+	Leaving  Stage = "leaving"
+	Replaced Stage = "replaced"
 )
 
-// ErrImportedOtherwise refuses a replacement whose new file is in the store already, wholly or in part.
-var ErrImportedOtherwise = Errorf(BadInput, "the new file was already imported, by itself or in place of another, so its difference would count twice")
+// A Plan is what is left to do of a [Change].
+type Plan struct {
+	// Name is what its chunks are sent under, or "" if nothing is left. Remark then says why.
+	Name, Remark string
+	WithinTotals bool
+	// Unfinished, in an undoing, names the chunks of an import that may not all have counted.
+	Unfinished string
+}
 
 const (
 	// MaxViews bounds what imports and corrections may make of any count or sum, in either direction. The
@@ -98,12 +133,23 @@ type Frame struct {
 	Rows    []Row
 }
 
-// A Tally asks what is stored: the count of each episode, or the total of each content.
+// A Measure is one kind of stored figure.
+type Measure int
+
+// The measures.
+const (
+	EpisodeCount Measure = iota
+	ContentTotal
+	SlotViews    // an episode's views in the slot of a time
+	UndatedViews // an episode's count, less its history
+)
+
+// A Tally asks for a measure of each cell.
 type Tally struct {
 	Service string
-	Keys    []Key
-	// Contents asks for totals, and leaves the keys' episode ids out.
-	Contents bool
+	Of      Measure
+	// Cells have no Views. They have an episode id and a time only if the measure needs them.
+	Cells []Row
 }
 
 // Terms are what an importer needs to check a file before it sends any.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"viewcount/internal/testkit/apptest"
+	"viewcount/internal/transfer"
 )
 
 func (s site) replaces(ok bool, old, next string, want ...string) {
@@ -81,7 +82,7 @@ func TestOfTwoRacingReplacementsOneWins(t *testing.T) {
 		dumps := []string{header + "\ntv,a,1,10\n", header + "\ntv,a,1,20\n", header + "\ntv,a,1,35\n"}
 		a.imports(dumps[0])
 		old := save(t, dumps[0])
-		results := race(t, "begin", []site{a, b}, []string{"import", save(t, dumps[1]), "--replaces", old}, []string{"import", save(t, dumps[2]), "--replaces", old})
+		results := race(t, transfer.StepBegin, []site{a, b}, []string{"import", save(t, dumps[1]), "--replaces", old}, []string{"import", save(t, dumps[2]), "--replaces", old})
 		winner, loser := 1, 2
 		if results[0].Code != 0 {
 			winner, loser = 2, 1
@@ -100,7 +101,7 @@ func TestSimultaneousImportsShareTheCredit(t *testing.T) {
 		file := manyRows(2100)
 		command := []string{"import", save(t, file)}
 		total := 0
-		for _, result := range race(t, "write", []site{a, b}, command, command) {
+		for _, result := range race(t, transfer.StepWrite, []site{a, b}, command, command) {
 			var made int
 			_, report, _ := strings.Cut(result.Stdout, "Imported ")
 			if _, err := fmt.Sscan(report, &made); err != nil || result.Code != 0 ||

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"viewcount/internal/testkit/apptest"
+	"viewcount/internal/transfer"
 )
 
 const (
@@ -90,7 +91,7 @@ func race(t *testing.T, step string, sites []site, commands ...[]string) []appte
 	return results
 }
 
-func isWrite(r *http.Request) bool { return r.URL.Query().Get("step") == "write" }
+func isWrite(r *http.Request) bool { return r.URL.Query().Get("step") == transfer.StepWrite }
 
 func (s site) args(args ...string) []string {
 	return slices.Concat(args, []string{"--url", s.address, "--admin-token", token})

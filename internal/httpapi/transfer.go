@@ -31,14 +31,16 @@ func (a *api) importChunk(w http.ResponseWriter, r *http.Request) {
 		importStep(w, r, a.domain.Ingester.Import)
 	case transfer.StepFits:
 		importStep(w, r, a.domain.Ingester.Fits)
+	case transfer.StepCancel:
+		importStep(w, r, a.domain.Ingester.Cancel)
 	case transfer.StepStage:
-		importStep(w, r, a.domain.Ingester.Stage)
+		importStep(w, r, a.domain.Ingester.FileStage)
+	case transfer.StepPlan:
+		importStep(w, r, a.domain.Ingester.PlanChange)
 	case transfer.StepBegin:
-		importStep(w, r, a.domain.Ingester.Begin)
+		importStep(w, r, a.domain.Ingester.BeginChange)
 	case transfer.StepFinish:
-		importStep(w, r, a.domain.Ingester.Finish)
-	case transfer.StepReplaced:
-		importStep(w, r, a.domain.Ingester.Replaced)
+		importStep(w, r, a.domain.Ingester.FinishChange)
 	default:
 		refuse(w, views.Errorf(views.BadInput, "this route does not take files; run `viewcount import FILE`, of the same version as the server"))
 	}

@@ -28,6 +28,8 @@ type Dialect struct {
 	Columns map[int]string
 	// Service is the service of a file that has no column for it.
 	Service string
+	// OnePerRow reads a log, which has no column of counts: each row is one view.
+	OnePerRow bool
 
 	datesOptional bool // the header may lack the column named for at
 }
@@ -116,7 +118,7 @@ func (d Dialect) count(cell string) (int64, error) {
 	case cell == "":
 		return 0, errors.New("view_count is empty; write 0 or delete the row")
 	case scientific.MatchString(cell):
-		return 0, fmt.Errorf("view_count %.80q is in scientific notation, which drops digits; format the column as a whole number and save again", cell)
+		return 0, fmt.Errorf("view_count %.80q is in scientific notation, which drops digits; format the column as a whole number in the workbook that the file came from, and save that again", cell)
 	case errors.Is(err, strconv.ErrRange):
 		return 0, fmt.Errorf("view_count %.80q does not fit in 64 bits", cell)
 	}

@@ -1,9 +1,14 @@
 package transfer
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"math"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"viewcount/views"
 )
@@ -25,15 +30,32 @@ type chunk struct {
 	rows  []row
 }
 
-// digest names a file by its rows, whatever their order and however they were spelled.
-func (s *sorter) digest() (string, error) {
-	h := sha256.New()
-	err := s.each(byDay, func(r row) error {
-		_, err := fmt.Fprintf(h, "%s\x00%s\x00%s\x00%d\x00%d\n", r.service, r.Content, r.Episode, r.At, r.Views)
+// digest names a file by its rows, whatever their order and however they were spelled. It also returns their
+// [views.File.Sample], which is a stored format too.
+func (s *sorter) digest() (digest string, sample []uint32, err error) {
+	h, limit := sha256.New(), uint32(math.MaxUint32)
+	var text, last []byte
+	var repeats uint64
+	err = s.each(byDay, func(r row) error {
+		text, last = fmt.Appendf(last[:0], "%s\x00%s\x00%s\x00%d\x00%d\n", r.service, r.Content, r.Episode, r.At, r.Views), text
+		if repeats++; !bytes.Equal(text, last) { // equal rows, as a log has, are so many different ones
+			repeats = 0
+		}
+		if hash := uint32((xxhash.Sum64(text) + repeats*goldenRatio) >> 32); hash <= limit && r.Views != 0 {
+			if sample = append(sample, hash); len(sample) == 2*views.SampleSize {
+				slices.Sort(sample)
+				sample, limit = sample[:views.SampleSize], sample[views.SampleSize-1]
+			}
+		}
+		_, err := h.Write(text)
 		return err
 	})
-	return hex.EncodeToString(h.Sum(nil)), err
+	slices.Sort(sample)
+	return hex.EncodeToString(h.Sum(nil)), sample[:min(len(sample), views.SampleSize)], err
 }
+
+// goldenRatio is its fraction in 64 bits, whose multiples spread evenly.
+const goldenRatio = 0x9e3779b97f4a7c15
 
 // cut visits the file's chunks, which are the same for every file with the same digest.
 func (s *sorter) cut(visit func(chunk) error) error {

@@ -50,7 +50,7 @@ func TestDigestAndChunksAreAStoredFormat(t *testing.T) {
 	for seed := range uint64(2) {
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 		s := sorted(t, byDay, rows)
-		digest, err := s.digest()
+		digest, _, err := s.digest()
 		if want := "8977f78d51c84f58b1f715aa6e8b6940919d05269cf8f90b38d69cc3202efe28"; digest != want || err != nil {
 			t.Errorf("the digest is %s, %v; want %s", digest, err, want)
 		}
@@ -87,7 +87,7 @@ func TestFilesWithOtherRowsHaveOtherDigests(t *testing.T) {
 		{newRow("tv", "ab", "c", 2, 60)},
 		{newRow("tv", "ab", "c", 1, 61)},
 	} {
-		digest, err := sorted(t, byDay, rows).digest()
+		digest, _, err := sorted(t, byDay, rows).digest()
 		if err != nil || seen[digest] != nil {
 			t.Errorf("%v has the digest of %v; %v", rows, seen[digest], err)
 		}
@@ -118,12 +118,16 @@ func TestSumsThatWouldWrap(t *testing.T) {
 		// The same episode of another service is another sum.
 		s := sorted(t, byKey, append(rows, newRow("radio", "show", "a", 0, 0)))
 		var got string
-		for _, contents := range []bool{false, true} {
-			err := s.sums(contents, func(tally views.Tally, sums []*sum) error {
-				for _, s := range sums {
-					if fault := s.check(c.stored); fault != nil {
-						got += tally.Service + " " + fault.Error()
-					}
+		for _, of := range []views.Measure{views.EpisodeCount, views.ContentTotal} {
+			cellOf := func(r row) (cell, bool) {
+				if of == views.ContentTotal {
+					r.Episode = ""
+				}
+				return cell{service: r.service, Key: r.Key}, true
+			}
+			err := addUp(s.rowsOf(byKey), cellOf, func(s *sum) error {
+				if fault := s.wraps(of, c.stored); fault != nil {
+					got += s.service + " " + fault.Error()
 				}
 				return nil
 			})

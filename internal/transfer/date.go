@@ -32,6 +32,9 @@ func (d Dialect) at(cell string) (int64, error) {
 		return 0, nil
 	}
 	t, err := ParseTime(cell, d.Zone)
+	if errors.Is(err, errNoDate) && longPeriod.MatchString(cell) {
+		err = errors.New("is no day, but may be a week, a month, a quarter or a year; delete the row if others hold its views, and otherwise write its first day, as in 2026-03-01")
+	}
 	if err != nil {
 		return 0, fmt.Errorf("at %.80q %w", cell, err)
 	}

@@ -84,16 +84,16 @@ func newWriter(out io.Writer, what views.Export) *writer {
 }
 
 func (w *writer) write(f views.Frame) error {
-	service := cell(f.Service)
+	service := quoted(f.Service)
 	for _, r := range f.Rows {
 		if w.buf = append(w.buf, service...); len(w.buf) >= 32<<10 {
 			if err := w.flush(); err != nil {
 				return err
 			}
 		}
-		w.buf = append(append(w.buf, ','), cell(r.Content)...)
+		w.buf = append(append(w.buf, ','), quoted(r.Content)...)
 		if !w.what.ByContent {
-			w.buf = append(append(w.buf, ','), cell(r.Episode)...)
+			w.buf = append(append(w.buf, ','), quoted(r.Episode)...)
 		}
 		w.buf = strconv.AppendInt(append(w.buf, ','), r.Views, 10)
 		if w.what.History {
@@ -119,8 +119,8 @@ func (w *writer) abandon() {
 	_ = w.flush() // the export has failed already
 }
 
-// cell quotes more than encoding/csv would: spreadsheets also split at semicolons and tabs.
-func cell(id string) string {
+// quoted quotes more than encoding/csv would: spreadsheets also split at semicolons and tabs.
+func quoted(id string) string {
 	if plain(id) {
 		return id
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -63,7 +64,7 @@ func (d Dialect) findLayout(lines []string) (layout, error) {
 			l, found, twice := d.readHeader(split(line, comma))
 			l.comma, l.skip = comma, i+1
 			if len(l.missing) == 0 {
-				return l, l.check(lines[:i], twice)
+				return l, l.check(lines[:i], twice, d.OnePerRow)
 			}
 			if found > most {
 				best, most = l, found
@@ -71,9 +72,16 @@ func (d Dialect) findLayout(lines []string) (layout, error) {
 		}
 	}
 	if most >= 2 || most == 1 && len(d.Columns) > 0 {
-		return best, fmt.Errorf("line %d: the header lacks %s; it has %q; %s", best.skip, strings.Join(best.missing, " and "), best.names, nameThem)
+		advice := nameThem
+		if slices.Contains(best.missing, "view_count") && !slices.ContainsFunc(best.names, countName.MatchString) {
+			advice += "; if it is a log with no counts, in which each row is one view, pass --one-per-row"
+		}
+		return best, fmt.Errorf("line %d: the header lacks %s; it has %q; %s", best.skip, strings.Join(best.missing, " and "), best.names, advice)
 	}
 	l, err := findBareLayout(lines)
+	if d.OnePerRow && !errors.Is(err, errEmpty) {
+		return l, fmt.Errorf("--one-per-row needs a header, and the file starts with %.80q; give it service_id, content_id, episode_id and at, or %s", lines[0], nameThem)
+	}
 	for col, name := range d.Columns {
 		if name != "" && (col != colAt || !d.datesOptional) && !errors.Is(err, errEmpty) {
 			return l, fmt.Errorf("no header has the columns that --column names; the file starts with %.80q", lines[0])
@@ -84,6 +92,9 @@ func (d Dialect) findLayout(lines []string) (layout, error) {
 }
 
 const nameThem = "name its own columns with --column NAME=HEADER, and its service, if it has none, with --service"
+
+// A file with such a column is unlikely to be a log.
+var countName = regexp.MustCompile(`(?i)(views|hits|count|cnt|plays|visits|reads|total|조회수)\s*$`)
 
 var errEmpty = errors.New("the file is empty")
 
@@ -140,7 +151,7 @@ func (d Dialect) readHeader(fields []string) (l layout, found int, twice string)
 	}
 	for col, i := range l.index {
 		switch name := d.Columns[col]; {
-		case i >= 0, col == colAt && d.datesOptional:
+		case i >= 0, col == colAt && d.datesOptional, col == colCount && d.OnePerRow:
 		case name != "":
 			l.missing = append(l.missing, fmt.Sprintf("%q", name))
 		case col != colAt && (col != colService || d.Service == ""):
@@ -168,7 +179,10 @@ func (l *layout) ignored() (names []string) {
 }
 
 // check refuses a header that is ambiguous, or that would lose rows without a word.
-func (l *layout) check(above []string, twice string) error {
+func (l *layout) check(above []string, twice string, onePerRow bool) error {
+	if onePerRow && l.index[colCount] >= 0 {
+		return fmt.Errorf("line %d: the column %q holds counts, which --one-per-row would ignore; leave that flag out", l.skip, l.names[l.index[colCount]])
+	}
 	if twice != "" {
 		return fmt.Errorf("line %d: the header names %s twice; remove one", l.skip, twice)
 	}

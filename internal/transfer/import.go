@@ -6,27 +6,32 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"viewcount/views"
 )
 
+// shownFaults bounds what a file that is wrong in every line prints.
+const shownFaults = 100
+
 // Options say how to read a file, and whom to tell. The functions are called one at a time.
 type Options struct {
 	Dialect
-	// Replaces is a file that was imported before. Only the difference from it is added.
-	Replaces io.Reader
-	// AllowTotals takes rows that look like totals of other rows.
-	AllowTotals bool
-	// AllowRedated takes a file whose rows were imported before without their dates.
-	AllowRedated bool
+	// Flags are those that gave the dialect, for the server to remind a later import of.
+	Flags string
+	// Replaces, if it has a reader, is a file that was imported before. Only the difference from it is added.
+	Replaces Source
+	// Undo takes the file's views back.
+	Undo bool
+	// WithinTotals dates views that the counts hold already.
+	WithinTotals bool
+	// These take what looks like a mistake: rows that seem totals of others, a file that was imported before
+	// without its dates, one that shares its rows with another, and figures that end below zero.
+	AllowTotals, AllowRedated, AllowOverlap, AllowNegative bool
 	// Reason goes into the server's record of the import.
 	Reason string
 
-	// Fault is told of each fault.
+	// Fault is told of the first faults.
 	Fault func(*Fault)
 	// Progress is told how many rows a stage has done. The total is -1 while it is unknown.
 	Progress func(stage string, done, total int)
@@ -37,11 +42,14 @@ type Summary struct {
 	Rows    int
 	Undated int // rows without a date
 	Expired int // rows dated before the retention limit, which join the totals alone
-	// Changes are the rows to write: those of the file, or of its difference from the one it replaces.
-	Changes int
-	Known   int // changes that an earlier run made
-	// Done says that an earlier run left nothing to do.
-	Done bool
+	// Known and Due are the rows that earlier runs wrote, and those that are left: of the file, or of its
+	// difference from the one that it replaces.
+	Known, Due int
+	// Views are what the rows that are due add, and take away.
+	Views views.Extent
+	// Done says that earlier runs left nothing to do. Remark is the server's word on that, or on the file.
+	Done   bool
+	Remark string
 	// Headerless says that the columns were taken in their standard order.
 	Headerless bool
 	Ignored    []string // columns
@@ -53,24 +61,28 @@ type Summary struct {
 type Import struct {
 	Summary
 
-	client      *Client
-	opts        Options
-	terms       views.Terms
-	sorters     []*sorter
-	changes     *file
-	replacement *views.Replacement
+	client  *Client
+	opts    Options
+	run     string
+	terms   views.Terms
+	sorters []*sorter
+	change  views.Change
+	due     shipment
+	// unfinished, if it has a name, is the import that an undoing must stop first.
+	unfinished shipment
 
-	mu     sync.Mutex
-	faults int
+	mu        sync.Mutex
+	faults    int
+	belowZero bool // is one of the faults
 }
 
 // Check reads the whole file and checks it against the server. It writes nothing there.
-func (c *Client) Check(ctx context.Context, text io.Reader, opts Options) (*Import, error) {
-	im := &Import{client: c, opts: opts}
+func (c *Client) Check(ctx context.Context, source Source, opts Options) (*Import, error) {
+	im := &Import{client: c, opts: opts, run: rand.Text()}
 	if err := c.ask(ctx, StepTerms, nil, &im.terms); err != nil {
 		return nil, err
 	}
-	if err := im.check(ctx, text); err != nil {
+	if err := im.check(ctx, source); err != nil {
 		return nil, errors.Join(err, im.Close())
 	}
 	return im, nil
@@ -84,34 +96,38 @@ func (im *Import) Close() (err error) {
 	return err
 }
 
-func (im *Import) check(ctx context.Context, text io.Reader) error {
-	r, err := newReader(text, im.opts.Dialect)
-	if err != nil {
-		return err
-	}
+func (im *Import) check(ctx context.Context, source Source) error {
 	var totals totalsSearch
-	f, err := im.read(ctx, r, func(row row) {
-		totals.see(row)
+	f, err := im.read(ctx, source, im.opts.Dialect, func(r row) {
+		totals.see(r)
 		switch {
-		case row.At == 0:
+		case r.At == 0:
 			im.Undated++
-		case row.At < im.terms.Earliest.Unix():
+		case r.At < im.terms.Earliest.Unix():
 			im.Expired++
 		}
 	})
-	if err == nil {
-		err = r.droppedDates()
-	}
-	if err == nil && !im.opts.AllowTotals {
-		err = totals.run(ctx, f.sorter, r.likeness.spelled)
-	}
 	if err != nil {
 		return err
 	}
-	im.Rows, im.Headerless, im.Ignored, im.changes = f.rows, r.names == nil, r.ignored(), f
+	r := f.reader
+	im.Rows, im.Headerless, im.Ignored = f.rows, r.names == nil, r.ignored()
+	if im.opts.Undo { // the file may hold totals, or dates that were ignored: that is one reason to undo it
+		if err := im.plan(ctx, f, &file{}); err != nil || im.Done {
+			return err
+		}
+		return im.checkFigures(ctx, true)
+	}
 
+	var mixed error
+	if !im.opts.AllowTotals && !im.opts.OnePerRow { // a log's rows are sums of nothing
+		mixed, err = r.mixedPeriods(), totals.run(ctx, f.sorter, r.likeness.spelled)
+	}
+	if dropped := r.droppedDates(); err != nil || dropped != nil {
+		return cmp.Or(err, mixed, dropped)
+	}
 	if im.faults == 0 {
-		if err := im.compare(ctx, r); err != nil {
+		if err := im.compare(ctx, f); err != nil {
 			return err
 		}
 	}
@@ -123,149 +139,177 @@ func (im *Import) check(ctx context.Context, text io.Reader) error {
 			im.Totals = append(im.Totals, line)
 		}
 	}
-	if err := im.verdict(); err != nil && im.Known > 0 {
-		return fmt.Errorf("%w; an earlier run imported part of this file, so finish it with --allow-totals, and then import the mended file with --replaces", err)
-	}
-	if err := im.verdict(); err != nil || im.Done {
+	switch err := errors.Join(im.verdict(), mixed); {
+	case im.Done:
+		return nil
+	case err != nil && im.Known > 0 && im.opts.Replaces.Reader == nil:
+		return fmt.Errorf("%w; an earlier run imported part of this file, so take that back with --undo before you edit it", err)
+	case err != nil && im.Known > 0:
+		return fmt.Errorf("%w; an earlier run imported part of this file, so finish it with --allow-totals, and then replace it with a mended copy", err)
+	case err != nil:
 		return err
 	}
-	return im.checkHeadroom(ctx)
+	// A file with negative rows of its own, such as an export, may mean to leave fewer views than the history has.
+	return im.checkFigures(ctx, !f.subtracts)
 }
 
-// compare works out what the server still lacks of the file that r has read.
-func (im *Import) compare(ctx context.Context, r *reader) error {
-	if im.opts.Replaces != nil {
-		if err := im.planReplacement(ctx, r); err != nil || im.Done {
-			return err
+// compare works out what the server still lacks of a new file.
+func (im *Import) compare(ctx context.Context, next *file) (err error) {
+	old := &file{}
+	switch {
+	case im.opts.WithinTotals && !next.reader.dated:
+		return errors.New("--within-totals dates views, and no row has a date; name their column with --column at=HEADER")
+	case im.opts.Replaces.Reader != nil && next.rows == 0:
+		return errors.New("the file has no rows, so it would take away all that the old one added; if that is meant, give the old one with --undo")
+	case im.opts.Replaces.Reader != nil:
+		if old, err = im.readOld(ctx, next.reader.index[colAt] >= 0); err != nil {
+			return fmt.Errorf("in the file given as --replaces: %w", err)
 		}
 	}
-	if err := im.probe(ctx, im.changes, im.replacement != nil); err != nil {
-		return err
+	return im.plan(ctx, old, next)
+}
+
+// readOld returns the old file as it was imported. It may hold totals, or dates that were ignored: to
+// mend those is one reason to replace it.
+func (im *Import) readOld(ctx context.Context, newHasDates bool) (*file, error) {
+	dialect := im.opts.Dialect
+	dialect.datesOptional = true
+	old, err := im.read(ctx, im.opts.Replaces, dialect, func(row) {})
+	switch err = cmp.Or(err, im.verdict()); {
+	case err != nil:
+		return nil, err
+	case old.rows == 0:
+		return &file{}, nil // the new file is its own difference
+	case old.reader.dated && !newHasDates:
+		return nil, errors.New("it has dates and the new file has no column for them, so its history would be lost; export the new one with --history")
 	}
-	im.Changes, im.Known = im.changes.rows, im.changes.known
-	if im.replacement != nil {
-		return nil
+	if err := im.locate(ctx, old); err != nil || !im.mayBeRedated(old) {
+		return old, err
 	}
-	im.Done = im.Rows > 0 && im.Known == im.Rows
-	if im.Known == 0 && r.dated && im.opts.Columns[colAt] != "" && !im.opts.AllowRedated {
-		return im.checkRedated(ctx)
+	if other, err := im.edited(ctx, old, undated); err != nil || other.Stage != views.Absent {
+		return other, err
+	}
+	return old, nil
+}
+
+// mayBeRedated reports whether a file may be in the store from a run that ignored its dates.
+func (im *Import) mayBeRedated(f *file) bool {
+	return f.Stage == views.Absent && f.reader.dated && im.opts.Columns[colAt] != ""
+}
+
+// checkTwins refuses a change whose files are in the store in another form too.
+func (im *Import) checkTwins(ctx context.Context, old, next *file) error {
+	switch {
+	case old.rows == 0 && im.mayBeRedated(next) && !im.opts.AllowRedated && !im.opts.WithinTotals:
+		if twin, err := im.edited(ctx, next, undated); err != nil || twin.Stage == views.Absent || twin.Stage == views.Replaced {
+			return err
+		}
+		return fmt.Errorf("these rows were imported before without the dates in %q. If that was this file, give it as --replaces too, "+
+			"which dates its views and adds none. If it was another file with the same counts, pass --allow-redated", im.opts.Columns[colAt])
+	case old.Stage == views.Held && !old.subtracts && !im.opts.AllowOverlap:
+		if twin, err := im.edited(ctx, old, negated); err != nil || twin.Stage == views.Absent || twin.Stage == views.Replaced || twin.Digest == old.Digest {
+			return err
+		}
+		return fmt.Errorf("the rows of %q were also imported with their counts negated, so its views would be taken back twice. "+
+			"Give that negated file with --undo first. If it took away other views, pass --allow-overlap", old.Name)
 	}
 	return nil
 }
 
-// checkRedated refuses a file that may be in the store already, from a run that ignored its dates.
-func (im *Import) checkRedated(ctx context.Context) error {
-	undated, err := im.withoutDates(ctx, im.changes)
+// plan finds the chunks that are due to put next in the place of old.
+func (im *Import) plan(ctx context.Context, old, next *file) (err error) {
+	if err := im.verdict(); err != nil {
+		return err
+	}
+	if im.Done = old.rows+next.rows == 0; im.Done {
+		im.Remark = "The file has no rows, so nothing changed."
+		return nil
+	}
+	for _, f := range []*file{old, next} {
+		if f.rows > 0 && f.Stage == views.Unknown && err == nil {
+			err = im.locate(ctx, f)
+		}
+	}
+	if err == nil {
+		err = im.checkTwins(ctx, old, next)
+	}
+	var plan views.Plan
+	im.change = views.Change{Old: old.File, New: next.File, WithinTotals: im.opts.WithinTotals, AllowOverlap: im.opts.AllowOverlap}
+	if err == nil {
+		err = im.client.ask(ctx, StepPlan, im.change, &plan)
+	}
+	if im.change.Name, im.Done, im.Remark = plan.Name, plan.Name == "", plan.Remark; err != nil || im.Done {
+		return err
+	}
+
+	im.due = shipment{file: next, name: plan.Name, withinTotals: plan.WithinTotals}
+	im.unfinished = shipment{file: old, name: plan.Unfinished, withinTotals: plan.WithinTotals}
+	switch {
+	case next.rows == 0:
+		im.due.file, im.due.negated = old, true
+	case old.rows > 0:
+		im.due.file, err = im.difference(ctx, old, next)
+	}
+	if err == nil {
+		err = im.skipUncounted(ctx, StepProbe)
+	}
+	known := next.unknown
+	if err == nil && (known == nil || plan.Name != next.Digest) {
+		known, err = im.send(ctx, StepProbe, im.due)
+	}
 	if err != nil {
 		return err
 	}
-	if err := im.probe(ctx, undated, false); err != nil || undated.known == 0 {
-		return err
+	im.Known, im.Due = known.rows[views.AlreadyApplied], known.rows[""]
+	im.due.skip = func(index int) bool { outcome, asked := known.chunks[index]; return outcome != "" || !asked }
+	return nil
+}
+
+// skipUncounted confines an undoing to the chunks of an unfinished import that have counted.
+func (im *Import) skipUncounted(ctx context.Context, step string) error {
+	if im.unfinished.name == "" {
+		return nil
 	}
-	var replaced bool
-	if err := im.client.ask(ctx, StepReplaced, undated.digest, &replaced); err != nil || replaced {
-		return err
+	got, err := im.send(ctx, step, im.unfinished)
+	im.due.skip = got.uncounted
+	return err
+}
+
+// Write sends the rows that are due, and returns once the store has them all. It says how many this run wrote:
+// the others are those of a run beside it. After an error some may be there, and another run writes the rest.
+func (im *Import) Write(ctx context.Context) (made int, err error) {
+	if im.Rows == 0 {
+		return 0, nil
 	}
-	return fmt.Errorf("these rows were imported before without the dates in %q. If that was this file, give it as --replaces too, "+
-		"which dates its views and adds none. If it was another file with the same counts, pass --allow-redated", im.opts.Columns[colAt])
+	// Even with nothing left to write, this puts a file on record that was imported before there were records.
+	var plan views.Plan
+	if err := im.client.ask(ctx, StepBegin, im.change, &plan); err != nil || plan.Name == "" {
+		return 0, err
+	}
+	if err := im.skipUncounted(ctx, StepCancel); err != nil {
+		return 0, err
+	}
+	got, err := im.send(ctx, StepWrite, im.due)
+	if err == nil {
+		err = im.client.ask(ctx, StepFinish, im.change, new(bool))
+	}
+	return got.rows[views.Counted], err
 }
 
 func (im *Import) fault(f *Fault) {
-	im.faults++
-	im.opts.Fault(f)
+	if im.faults++; im.faults <= shownFaults {
+		im.opts.Fault(f)
+	}
 }
 
 func (im *Import) verdict() error {
-	switch im.faults {
-	case 0:
+	switch {
+	case im.faults == 0:
 		return nil
-	case 1:
+	case im.faults == 1:
 		return errors.New("1 line has a fault")
+	case im.faults > shownFaults:
+		return fmt.Errorf("%d lines have faults, of which the first %d are shown", im.faults, shownFaults)
 	}
 	return fmt.Errorf("%d lines have faults", im.faults)
-}
-
-// probe finds the chunks of f that earlier runs imported.
-func (im *Import) probe(ctx context.Context, f *file, replacing bool) error {
-	return im.eachChunk(ctx, "comparing", f, func(ctx context.Context, c chunk) error {
-		question := c.of(f.digest)
-		question.Replacing = replacing
-		outcome, err := im.settle(ctx, StepProbe, question)
-		if outcome != "" && err == nil {
-			im.mu.Lock()
-			defer im.mu.Unlock()
-			f.landed[c.index] = true
-			f.known += len(c.rows)
-		}
-		return err
-	})
-}
-
-// settle sends a chunk until its outcome is final. Pending is not: until such a chunk lands, the
-// stored counts may or may not include it.
-func (im *Import) settle(ctx context.Context, step string, c views.Chunk) (outcome views.Outcome, err error) {
-	err = im.client.retry(ctx, func() error {
-		err := im.client.call(ctx, step, c, &outcome)
-		c.Resent = true
-		if err == nil && outcome == views.Pending {
-			return views.Errorf(views.OutcomeUnknown, "the store has not confirmed some rows yet; the server settles them once all its replicas are up")
-		}
-		return err
-	})
-	return outcome, err
-}
-
-// Write sends the changes that earlier runs did not make, and returns once the store has them all. It
-// says how many this run made: the others are those of a run beside it. After an error some may be
-// there; checking and writing the same file again adds the rest.
-func (im *Import) Write(ctx context.Context) (made int, err error) {
-	if im.replacement != nil {
-		if err := im.client.ask(ctx, StepBegin, im.replacement, new(views.Stage)); err != nil {
-			return 0, err
-		}
-	}
-	run := rand.Text()
-	err = im.eachChunk(ctx, "importing", im.changes, func(ctx context.Context, c chunk) error {
-		if im.changes.landed[c.index] {
-			return nil
-		}
-		write := c.of(im.changes.digest)
-		write.Replacing, write.Run, write.Reason = im.replacement != nil, run, im.opts.Reason
-		outcome, err := im.settle(ctx, StepWrite, write)
-		if outcome == views.Counted && err == nil {
-			im.mu.Lock()
-			defer im.mu.Unlock()
-			made += len(c.rows)
-		}
-		return err
-	})
-	if err == nil && im.replacement != nil {
-		err = im.client.ask(ctx, StepFinish, im.replacement, new(views.Stage))
-	}
-	return made, err
-}
-
-func (im *Import) eachChunk(ctx context.Context, stage string, f *file, do func(context.Context, chunk) error) error {
-	var done int
-	calls, ctx := newCalls(ctx)
-	err := f.cut(func(c chunk) error {
-		calls.Go(func() error {
-			if err := do(ctx, c); err != nil {
-				return err
-			}
-			im.mu.Lock()
-			defer im.mu.Unlock()
-			done += len(c.rows)
-			im.opts.Progress(stage, done, f.rows)
-			return nil
-		})
-		return context.Cause(ctx)
-	})
-	return cmp.Or(calls.Wait(), err)
-}
-
-func newCalls(ctx context.Context) (*errgroup.Group, context.Context) {
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(parallel)
-	return calls, ctx
 }

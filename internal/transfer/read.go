@@ -29,14 +29,14 @@ type row struct {
 
 // A Fault is what is wrong with one line of a file.
 type Fault struct {
-	Line  int
+	Line  int // negative in the file given as --replaces
 	Cause error
 }
 
 func (f *Fault) Error() string {
 	prefix := fmt.Sprintf("line %d: ", f.Line)
-	if f.Line == 0 {
-		prefix = "a row of the old file: "
+	if f.Line < 0 {
+		prefix = fmt.Sprintf("line %d of the old file: ", -f.Line)
 	}
 	return prefix + strings.ReplaceAll(f.Cause.Error(), "\n", "\n"+prefix) // one line for each cause
 }
@@ -108,11 +108,14 @@ func (r *reader) next() (row, error) {
 		line, _ := r.csv.FieldPos(0)
 		parsed, err := r.parse(fields)
 		parsed.line = r.skip + line
+		if (err != nil || r.dialect.OnePerRow) && r.repeats(fields) { // in a log, the header may read as a row
+			continue
+		}
+		r.watch.see(fields, parsed.line)
 		switch {
 		case err == nil:
 			r.observe(fields, &parsed)
 			return parsed, nil
-		case r.repeats(fields):
 		case r.plainlyTotals(fields):
 			return row{}, &Fault{parsed.line, errors.New("this looks like a row of totals; delete it")}
 		default:
@@ -124,7 +127,6 @@ func (r *reader) next() (row, error) {
 // observe gathers what can be judged only once the whole file is read.
 func (r *reader) observe(fields []string, parsed *row) {
 	parsed.signs = r.signsOf(fields, *parsed)
-	r.watch.see(fields)
 	r.dated = r.dated || parsed.At != 0
 	r.likeness.see(*parsed, r.field(fields, colAt))
 }
@@ -154,7 +156,9 @@ func (r *reader) parse(fields []string) (parsed row, err error) {
 	parsed.service, errs[colService] = r.service(cell(colService))
 	parsed.Content, errs[colContent] = r.dialect.id("content_id", cell(colContent), r.padded)
 	parsed.Episode, errs[colEpisode] = r.dialect.id("episode_id", cell(colEpisode), r.padded)
-	parsed.Views, errs[colCount] = r.dialect.count(cell(colCount))
+	if parsed.Views = 1; !r.dialect.OnePerRow {
+		parsed.Views, errs[colCount] = r.dialect.count(cell(colCount))
+	}
 	parsed.At, errs[colAt] = r.dialect.at(cell(colAt))
 	return parsed, errors.Join(errs[:]...)
 }

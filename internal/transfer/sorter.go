@@ -25,6 +25,8 @@ type order byte
 const (
 	// byDay sorts by service, UTC day, key, time and count. It is part of the stored format: see cut.
 	byDay order = iota
+	// merged sorts like byDay, and holds the rows of two files.
+	merged
 	// byKey sorts by service and key.
 	byKey
 	// byScope and the orders after it sort like byKey, one for each [scope].
@@ -67,7 +69,7 @@ func (s *sorter) close() error {
 
 func (s *sorter) add(o order, r row) error {
 	var day uint32
-	if o == byDay {
+	if o <= merged {
 		day = r.day()
 	}
 	k := s.key[:0]

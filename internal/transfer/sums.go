@@ -1,77 +1,63 @@
 package transfer
 
 import (
-	"fmt"
 	"math/big"
 
 	"viewcount/views"
 )
 
-// A sum is what a file's rows add to one episode or, without an episode id, to one content. Gains
-// and losses stay apart because chunks land in any order, and no count may wrap on the way.
-type sum struct {
+// A cell is one figure of a service. It has an episode id and a time only if the figure does.
+type cell struct {
+	service string
 	views.Key
+	at int64
+}
+
+// A sum is what rows add to a cell. Gains and losses stay apart because chunks land in any order, and no
+// count may wrap on the way.
+type sum struct {
+	cell
 	gain, loss big.Int
-	// largest is the row that a fault names.
-	largest row
+	// highest and lowest are the rows that a fault names.
+	highest, lowest row
 }
 
-func (s *sum) add(r row) {
-	side := &s.gain
-	if r.Views < 0 {
-		side = &s.loss
-	}
-	side.Add(side, big.NewInt(r.Views))
-	if magnitude(r) > magnitude(s.largest) {
-		s.largest = r
-	}
+func (s *sum) net() *big.Int { return new(big.Int).Add(&s.gain, &s.loss) }
+
+// rowSeq visits rows, until visit fails.
+type rowSeq func(visit func(row) error) error
+
+func (s *sorter) rowsOf(o order) rowSeq {
+	return func(visit func(row) error) error { return s.each(o, visit) }
 }
 
-// check returns a fault if either side of the sum would take what is stored past the limit.
-func (s *sum) check(stored int64) *Fault {
-	for _, side := range []*big.Int{&s.gain, &s.loss} {
-		total := big.NewInt(stored)
-		if total.Add(total, side).Sign()*side.Sign() > 0 && total.CmpAbs(big.NewInt(views.MaxViews)) >= 0 {
-			what := fmt.Sprintf("the total of content %q", s.Content)
-			if s.Episode != "" {
-				what = fmt.Sprintf("the count of episode %q of content %q", s.Episode, s.Content)
-			}
-			return &Fault{s.largest.line, fmt.Errorf("%s would wrap 64 bits, or leave too little headroom: it is %d, the file adds %s, and the limit is ±2^62", what, stored, side)}
-		}
-	}
-	return nil
-}
-
-// sums adds up the rows of the order byKey for each episode, or for each content. It visits them in
-// batches of one service that fit a request.
-func (s *sorter) sums(contents bool, visit func(views.Tally, []*sum) error) error {
-	tally := views.Tally{Contents: contents}
-	var sums []*sum
-	var size int
-	err := s.each(byKey, func(r row) error {
-		key := r.Key
-		if contents {
-			key.Episode = ""
-		}
-		n := len(sums)
-		if n > 0 && r.service == tally.Service && key == sums[n-1].Key {
-			sums[n-1].add(r)
+// addUp visits the sum of each run of rows with one cell. It leaves out the rows that have none.
+func addUp(rows rowSeq, cellOf func(row) (cell, bool), visit func(*sum) error) error {
+	var s *sum
+	err := rows(func(r row) (err error) {
+		c, ok := cellOf(r)
+		switch {
+		case !ok:
 			return nil
-		}
-		if n > 0 && (r.service != tally.Service || n == chunkRows || size >= chunkBytes) {
-			if err := visit(tally, sums); err != nil {
-				return err
+		case s == nil || c != s.cell:
+			if s != nil {
+				err = visit(s)
 			}
-			tally.Keys, sums, size = nil, nil, 0
+			s = &sum{cell: c, highest: r, lowest: r}
+		case r.Views > s.highest.Views:
+			s.highest = r
+		case r.Views < s.lowest.Views:
+			s.lowest = r
 		}
-		next := &sum{Key: key, largest: r}
-		next.add(r)
-		tally.Service, tally.Keys, sums = r.service, append(tally.Keys, key), append(sums, next)
-		size += len(key.Content) + len(key.Episode)
-		return nil
+		side := &s.gain
+		if r.Views < 0 {
+			side = &s.loss
+		}
+		side.Add(side, big.NewInt(r.Views))
+		return err
 	})
-	if err != nil || len(sums) == 0 {
+	if err != nil || s == nil {
 		return err
 	}
-	return visit(tally, sums)
+	return visit(s)
 }

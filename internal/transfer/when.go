@@ -3,6 +3,7 @@ package transfer
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -40,37 +41,43 @@ func namesTime(name string) bool {
 	return w != " " && timeName.MatchString(w) && !measureName.MatchString(w) && !bookkeepingName.MatchString(w)
 }
 
-func looksLikeDate(cell string) bool {
-	day, _, ok := cutDay(cell)
-	return ok && day.Year() >= 1990 && day.Year() < 2100 || otherDate.MatchString(cell)
+// A dateWatch follows the columns that may date the views: at, and those that are ignored.
+type dateWatch []*timeColumn
+
+type timeColumn struct {
+	place   int
+	named   bool // its name says that it holds times
+	dated   bool // it has held a date
+	last    string
+	periods map[string]*period // by their kind
 }
 
-// A dateWatch finds the ignored columns that hold dates and nothing else.
-type dateWatch struct {
-	// open has the columns that have held nothing else so far, and whether they have held a date.
-	open map[int]bool
-}
-
-func newDateWatch(l layout) dateWatch {
-	w := dateWatch{open: map[int]bool{}}
-	for _, i := range l.others {
-		if !bookkeepingName.MatchString(words(l.names[i])) {
-			w.open[i] = false
+func newDateWatch(l layout) (w dateWatch) {
+	for i, name := range l.names {
+		if i == l.index[colAt] || slices.Contains(l.others, i) && !bookkeepingName.MatchString(words(name)) {
+			w = append(w, &timeColumn{place: i, named: i == l.index[colAt] || namesTime(name) || grainName.MatchString(name), periods: map[string]*period{}})
 		}
+	}
+	if l.names == nil {
+		w = dateWatch{{place: colAt, named: true, periods: map[string]*period{}}}
 	}
 	return w
 }
 
-func (w dateWatch) see(fields []string) {
-	for i := range w.open {
-		switch cell := strings.TrimSpace(field(fields, i)); {
-		case absent(cell):
-		case looksLikeDate(cell):
-			w.open[i] = true
-		default:
-			delete(w.open, i)
+// see drops a column that holds anything but times, unless its name says that it should.
+func (w *dateWatch) see(fields []string, line int) {
+	*w = slices.DeleteFunc(*w, func(c *timeColumn) bool {
+		cell := strings.TrimSpace(field(fields, c.place))
+		if cell == c.last || absent(cell) {
+			return false
 		}
-	}
+		c.last = cell
+		p, ok := periodOf(cell, c.named)
+		if ok {
+			c.add(p, cell, line)
+		}
+		return !ok && !c.named
+	})
 }
 
 // droppedDates refuses a file, read to its end, whose only dates are in a column that it ignores.
@@ -78,11 +85,11 @@ func (r *reader) droppedDates() error {
 	if _, chosen := r.dialect.Columns[colAt]; chosen || r.dated {
 		return nil
 	}
-	for _, i := range r.others {
-		name := strings.TrimSpace(r.names[i])
-		if r.watch.open[i] || r.index[colAt] < 0 && namesTime(name) {
-			return fmt.Errorf("line %d: the column %q may date the counts; pass --column %q if it does, and otherwise --column at= to import them undated",
-				r.skip, name, "at="+name)
+	for _, c := range r.watch {
+		name := strings.TrimSpace(field(r.names, c.place))
+		if c.place != r.index[colAt] && (c.dated || r.index[colAt] < 0 && namesTime(name)) {
+			return fmt.Errorf("line %d: the column %q may date the counts; pass --column %q if it does. If each view is in one row alone, and not in a running total, "+
+				"--column at= imports them undated", r.skip, name, "at="+name)
 		}
 	}
 	return nil

@@ -9,17 +9,20 @@ import (
 )
 
 // The steps of an import. Each is a POST of JSON to /import?step=NAME, and is safe to repeat.
+// A step whose meaning changes gets a new name, so that a server of another version refuses it.
 const (
-	StepTerms  = "terms"  // answers [views.Terms]
-	StepProbe  = "probe"  // takes a [views.Chunk], and answers its outcome, or "" if it is new
-	StepStored = "stored" // takes a [views.Tally], and answers a list of counts
-	StepWrite  = "write"  // takes a [views.Chunk], and answers its outcome
-	StepFits   = "fits"   // takes a [views.Growth], and refuses one that leaves too little headroom
+	StepTerms  = "terms" // answers [views.Terms]
+	StepStage  = "file"  // takes a file's digest, and answers its [views.Stage]
+	StepStored = "tally" // takes a [views.Tally], and answers a list of counts
+	StepFits   = "fits"  // takes a [views.Growth], and refuses one that leaves too little headroom
 
-	StepStage    = "stage"    // takes a [views.Replacement], and answers its [views.Stage]
-	StepBegin    = "begin"    // likewise, before the difference is written
-	StepFinish   = "finish"   // likewise, after it
-	StepReplaced = "replaced" // takes a file's digest, and answers whether another file replaces it
+	StepPlan   = "plan"  // takes a [views.Change], and answers its [views.Plan]
+	StepBegin  = "start" // likewise, before its chunks are written
+	StepFinish = "end"   // after them
+
+	StepProbe  = "probe"  // takes a [views.Chunk], and answers its outcome, or "" if it has not counted
+	StepCancel = "cancel" // likewise, and one that has not counted never will
+	StepWrite  = "count"  // takes a [views.Chunk], and answers its outcome
 )
 
 // A Line is one line of JSON from GET /export. The last has Done or Error: an end that is part of the

@@ -9,6 +9,7 @@ import (
 
 	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
+	"viewcount/views/access"
 	"viewcount/views/audit"
 )
 
@@ -28,58 +29,70 @@ func (in *Ingester) Import(ctx context.Context, chunk views.Chunk) (views.Outcom
 	if err != nil {
 		return "", err
 	}
-	if known, err := in.cameAsDifference(ctx, chunk, true); known || err != nil {
-		return outcomeOf(known), err
-	}
 	release, err := in.ReserveHeadroom(ctx, chunk.Service, w)
 	if err != nil {
 		return "", err
 	}
-	r := &request{service: chunk.Service, write: w, trace: telemetry.OriginOf(ctx)}
-	if r.Err = in.announceChunk(ctx, chunk, w); r.Err == nil {
-		in.submit(r)
+	defer release()
+	// Sending a known chunk again adds nothing, and must not take it from the record of whoever did add it.
+	known, err := in.store.Recall(ctx, chunk.Service, w)
+	if err == nil && known == "" {
+		caller, _ := access.CallerOf(ctx)
+		err = in.opts.Trail.AnnounceChunk(in.ctx, chunk, w, caller.Actor())
 	}
-	release()
-	if chunk.Run != "" && (r.Outcome == views.Counted || r.Outcome == views.AlreadyApplied && chunk.Resent) {
-		return in.credit(chunk)
+	r := views.Result{Err: err}
+	if err == nil {
+		r = in.sendChunk(ctx, chunk, w)
+	}
+	switch {
+	case errors.Is(r.Err, views.ErrKeyReused):
+		return "", refusal("an --undo of this file has overtaken its import")
+	case r.Outcome == views.AlreadyApplied && chunk.Resent:
+		// A run whose answer was lost looks just like one that came second, so the record tells them apart.
+		if run, err := in.opts.Trail.ChunkRun(ctx, chunk); err != nil || run == chunk.Run {
+			return views.Counted, err
+		}
 	}
 	return r.Outcome, r.Err
 }
 
-var errOthersChunk = errors.New("another run has the credit for this chunk")
-
-// credit answers Counted to one run, however often it asks, and AlreadyApplied to the others. The
-// chunk's own key cannot do that: a run whose answer was lost looks just like one that came second.
-func (in *Ingester) credit(chunk views.Chunk) (views.Outcome, error) {
-	n := in.note("run of chunk "+strconv.Itoa(chunk.Index), chunk.File, chunk.Run)
-	n.Idempotency.Permanent = false
-	switch err := in.set(n, errOthersChunk); {
-	case errors.Is(err, errOthersChunk):
-		return views.AlreadyApplied, nil
-	case err != nil:
-		return "", views.PerhapsWritten(err)
-	}
-	return views.Counted, nil
+func (in *Ingester) sendChunk(ctx context.Context, chunk views.Chunk, w views.Write) views.Result {
+	r := &request{service: chunk.Service, write: w, trace: telemetry.OriginOf(ctx)}
+	in.submit(r)
+	return r.Result
 }
 
-// Imported asks after a chunk and writes nothing. The outcome is "" if the chunk is new.
+// Imported asks after a chunk and writes nothing. The outcome is "" if the chunk has not counted.
 func (in *Ingester) Imported(ctx context.Context, chunk views.Chunk) (views.Outcome, error) {
 	w, err := in.chunkWrite(ctx, chunk)
 	if err != nil {
 		return "", err
 	}
-	if outcome, err := in.store.Recall(ctx, chunk.Service, w); outcome != "" || err != nil {
-		return outcome, err
+	outcome, err := in.store.Recall(ctx, chunk.Service, w)
+	if errors.Is(err, views.ErrKeyReused) {
+		return "", nil
 	}
-	known, err := in.cameAsDifference(ctx, chunk, false)
-	return outcomeOf(known), err
+	return outcome, err
 }
 
-func outcomeOf(known bool) views.Outcome {
-	if known {
-		return views.AlreadyApplied
+// Cancel is [Ingester.Imported], but a chunk that has not counted never will: its key is spent on a write
+// of no views. So an import that is still running, or a request that is late, cannot slip past an undoing.
+func (in *Ingester) Cancel(ctx context.Context, chunk views.Chunk) (views.Outcome, error) {
+	w, err := in.chunkWrite(ctx, chunk)
+	if err != nil {
+		return "", err
 	}
-	return ""
+	r := in.sendChunk(ctx, chunk, views.Write{
+		Deltas: []views.Delta{{Key: chunk.Rows[0].Key}}, Now: w.Now,
+		Idempotency: &views.Idempotency{Key: w.Idempotency.Key, Payload: in.hasher.sum("import cancelled"), Permanent: true},
+	})
+	if r.Err == nil {
+		return "", in.opts.Trail.WithdrawChunk(in.ctx, chunk)
+	}
+	if errors.Is(r.Err, views.ErrKeyReused) {
+		r = in.sendChunk(ctx, chunk, w) // the chunk has the key, and its sender may have died
+	}
+	return r.Outcome, r.Err
 }
 
 func deltasOf(rows []views.Row, terms views.Terms) ([]views.Delta, error) {
@@ -109,13 +122,19 @@ func (in *Ingester) chunkWrite(ctx context.Context, chunk views.Chunk) (w views.
 	if err != nil {
 		return w, err
 	}
-	w.Now = in.opts.Now()
+	w.Now, w.Whole = in.opts.Now(), true
 	if w.Deltas, err = deltasOf(chunk.Rows, terms); err != nil {
 		return w, err
 	}
 	payload := append(make([]string, 0, 1+4*len(chunk.Rows)), "import rows")
 	for _, r := range chunk.Rows {
 		payload = append(payload, r.Content, r.Episode, strconv.FormatInt(r.Views, 10), strconv.FormatInt(r.At, 10))
+	}
+	if chunk.WithinTotals {
+		payload = append(payload, "within totals")
+		for _, d := range w.Deltas {
+			w.Deltas = append(w.Deltas, views.Delta{Key: d.Key, By: -d.By, Slot: views.Undated})
+		}
 	}
 	w.Idempotency = &views.Idempotency{
 		Key:       in.hasher.sum("import", chunk.Service, chunk.File, strconv.Itoa(chunk.Index)),

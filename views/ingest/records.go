@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"time"
 
 	"viewcount/views"
@@ -26,14 +25,4 @@ func (in *Ingester) attachRecord(r *request, sender access.Caller, v views.View)
 		record.From = new(v.At.In(time.UTC))
 	}
 	r.record, r.write.Record = &record, audit.Entries(record)
-}
-
-// announceChunk records a chunk, unless the store has it. Sending that again adds nothing, and must not
-// take it from the record of whoever did add it.
-func (in *Ingester) announceChunk(ctx context.Context, chunk views.Chunk, w views.Write) error {
-	if outcome, err := in.store.Recall(ctx, chunk.Service, w); outcome != "" || err != nil {
-		return err
-	}
-	caller, _ := access.CallerOf(ctx)
-	return in.opts.Trail.AnnounceChunk(in.ctx, chunk, caller.Actor(), w.Now)
 }
