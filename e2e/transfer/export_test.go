@@ -20,11 +20,11 @@ func TestASiteMovesWithItsHistory(t *testing.T) {
 			file += fmt.Sprintf("tv,드라마,%d,%d,%s\n", i%50, i+1, now.Add(-time.Duration(i)*75*time.Minute).Format(time.RFC3339))
 		}
 		file += "tv,드라마,7,5000000000,\n"
-		old.imports(file)
+		old.run(true, []string{"import", save(t, file), "--allow-negative"})
 		old.exports(file, "--history")
 
 		next := serve(t, store...)
-		cmd := apptest.Binary(t).Command(t.Context(), next.args("import", "-")...)
+		cmd := apptest.Binary(t).Command(t.Context(), next.args("import", "-", "--allow-negative")...)
 		cmd.Stdin = strings.NewReader(old.export("--history"))
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)

@@ -179,7 +179,7 @@ func TestFilesThatLeaveTooLittleHeadroomAreRefused(t *testing.T) {
 		s.refuses(header+"\ntv,a,1,9223372036854775807\n", `line 2: the count of episode "1" of content "a" would wrap`)
 		s.imports(full, "Imported 1 row")
 		s.imports(full, "nothing was added")
-		s.refuses(header+"\ntv,b,1,1\ntv,a,1,"+huge+"\n", `line 3: the count of episode "1" of content "a" would wrap`)
+		s.refuses(header+"\ntv,b,1,1\ntv,a,1,"+huge[:18]+"1\n", `line 3: the count of episode "1" of content "a" would wrap`)
 		s.refuses(header+"\ntv,a,2,"+huge+"\n", `line 2: the total of content "a" would wrap`)
 		s.refuses(header+"\nradio,b,1,1\ntv,b,1,"+huge+"\n", `line 3: the counts of service "tv" would add up to 6e+18`)
 		s.exports(full)

@@ -44,12 +44,17 @@ func TestDumpsReplaceEachOtherInAChain(t *testing.T) {
 		s.imports(second, "nothing was added")
 		s.imports(first, "nothing was added")
 		s.replaces(false, first, third, "already replaced")
-		s.replaces(false, second, first, "already imported")
 		s.exports(second, "--history")
 
 		s.replaces(true, second, third, "Imported 2 rows")
 		s.replaces(true, first, second, "nothing was added")
 		s.exports(third, "--history")
+
+		s.replaces(true, third, first) // and back
+		s.imports(third, "Another file has replaced it")
+		s.exports(first, "--history")
+		s.imports(header + "\ntv,b,1,1\n")
+		s.replaces(false, header+"\ntv,b,1,1\n", first, "already imported")
 	})
 }
 

@@ -150,18 +150,10 @@ func TestTheFirstReleaseImportsAnExport(t *testing.T) {
 	file += "tv,c1,1,5000000000,\nblog,\"'\t=1+1\",Total,-4,\n"
 	apptest.EachStore(t, func(t *testing.T, store []string) {
 		s, release := serve(t, store...), apptest.Release(t)
-		s.imports(file)
+		s.run(true, []string{"import", save(t, file), "--allow-negative"})
 		dump := s.export("--history")
 
-		oldStore := apptest.Embedded(t)
-		if store[0] != oldStore[0] {
-			cluster := cassandratest.Shared(t)
-			oldStore = apptest.CassandraFlags(cluster, cluster.Table())
-			if err := release.Migrate(t.Context(), oldStore...); err != nil {
-				t.Fatal(err)
-			}
-		}
-		server := release.Start(t, append(oldStore, "--admin-token", token)...)
+		server := release.Start(t, append(storeOf(t, release, store[0] != "--data-dir"), "--admin-token", token)...)
 		old := site{server, t, server.URL}
 		if got, err := release.Run(t.Context(), old.args("import", save(t, dump))...); err != nil || got.Code != 0 {
 			t.Fatalf("%v: %+v", err, got)
@@ -169,4 +161,17 @@ func TestTheFirstReleaseImportsAnExport(t *testing.T) {
 		old.exports(dump, "--history")
 		old.run(false, []string{"export", "--by", "content"}, "update it to this version")
 	})
+}
+
+// storeOf returns the flags of an empty store that a release has made.
+func storeOf(t *testing.T, release apptest.Program, cassandra bool) []string {
+	if !cassandra {
+		return apptest.Embedded(t)
+	}
+	cluster := cassandratest.Shared(t)
+	flags := apptest.CassandraFlags(cluster, cluster.Table())
+	if err := release.Migrate(t.Context(), flags...); err != nil {
+		t.Fatal(err)
+	}
+	return flags
 }

@@ -62,12 +62,13 @@ func (im *Import) checkFigures(ctx context.Context, needsUndated bool) error {
 }
 
 func (im *Import) cureForNegatives() string {
-	const lost = "Views of the old file may have been cleared, moved or taken away since. "
 	switch {
 	case im.opts.Undo:
-		return "Its views may have been cleared, moved, or dated with --within-totals since. To take back the others, import a copy that has only the rows named, with this file as --replaces"
+		return "If a later file dated these views with --within-totals, undo that one first. If they were cleared or moved, take back the others: " +
+			"import a copy that has only the rows of those episodes, with this file as --replaces"
 	case im.opts.Replaces.Reader != nil:
-		return lost + "To leave those episodes as they are, give them the same rows in the new file as in the old. If both are exports of a store that has figures below zero, pass --allow-negative"
+		return "The old file's views may have been cleared or moved since. Give those episodes the same rows in the new file as in the old, which leaves them as they are, " +
+			"and import what they should gain as a file of its own. If both are exports of a store that has figures below zero, pass --allow-negative"
 	case im.opts.WithinTotals:
 		return "Import the totals first, and keep in this file only the views that they hold"
 	}

@@ -32,7 +32,7 @@ type period struct {
 
 // periodOf ignores zones and times of day. A word such as "week" counts only in a column that is named for times.
 func periodOf(cell string, named bool) (p period, ok bool) {
-	if len(cell) > len(time.DateOnly) && cell[10] == 'T' { // the commonest cell, without the patterns
+	if len(cell) >= len(time.DateOnly) { // the commonest cell, without the patterns
 		if day, err := time.Parse(time.DateOnly, cell[:10]); err == nil {
 			return period{kind: "day", from: day, to: day.AddDate(0, 0, 1), isDate: true}, true
 		}

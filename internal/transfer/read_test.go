@@ -210,3 +210,49 @@ func TestCqlshEscapes(t *testing.T) {
 		t.Errorf("got %.200s %.200s", fmt.Sprint(got), faults)
 	}
 }
+
+func TestALogHasOneViewInEachRow(t *testing.T) {
+	const log = "Episode ID;content_id;service_id;ip\n1;a;tv;x\n"
+	one := newRow("tv", "a", "1", 1, 0)
+	if got, faults := readAll(log+log, Dialect{OnePerRow: true}); faults != "" || !slices.Equal(got, []row{one, one}) {
+		t.Errorf("got %v %s", got, faults)
+	}
+	for file, want := range map[string]string{header + "\ntv,a,1,5,\n": "leave that flag out", "tv,a,1,5\n": "needs a header"} {
+		if _, faults := readAll(file, Dialect{OnePerRow: true}); !strings.Contains(faults, want) {
+			t.Errorf("%q: got %q, want %q", file, faults, want)
+		}
+	}
+	for column, advised := range map[string]bool{"ip": true, "country": true, "Pageviews": false, "VIEW_CNT": false} {
+		if _, faults := readAll(strings.Replace(log, "ip", column, 1), Dialect{}); strings.Contains(faults, "--one-per-row") != advised {
+			t.Errorf("with the column %s: %s", column, faults)
+		}
+	}
+}
+
+func TestPeriodsOfDifferentLengthsThatOverlap(t *testing.T) {
+	for want, columns := range map[bool][]string{
+		true: {
+			"at=2026-03-03|2026-03", "at=2026-03-03T09:00:00Z|2026-W10", "at=2026-W10|2026-03", "period=20260303|202603", "x=20260303|2026", "period=202603|2026",
+			"month=2026-03|2026-Q1", "date=03/03/2026|Mar 2026", "period=2026-03-03|all time", "x=2026-03-03|Total", "granularity=day|week", "period=daily|Monthly",
+		},
+		false: {
+			"at=2026-03-03|2026-03-03 09:00|NULL", "at=2026-01|2026-02|2026-03-01|2026-03-02", "period=2025|20260303", "period=202602|202603", "at=2026-W10|2026-W11",
+			"schedule=daily|weekly", "title=2026|2026-03-03|Tower", "released=2026|2026-03-03", "author_id=2026|202603", "period=day|daily",
+		},
+	} {
+		for _, column := range columns {
+			name, values, _ := strings.Cut(column, "=")
+			file := "service_id,content_id,episode_id,view_count," + name + strings.ReplaceAll("|"+values, "|", "\ntv,a,1,1,")
+			r, err := newReader(strings.NewReader(file), Dialect{Zone: time.UTC})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for !errors.Is(err, io.EOF) {
+				_, err = r.next()
+			}
+			if err := r.mixedPeriods(); (err != nil) != want {
+				t.Errorf("%s: got %v", column, err)
+			}
+		}
+	}
+}
