@@ -47,6 +47,9 @@ func (in *Ingester) Import(ctx context.Context, chunk views.Chunk) (views.Outcom
 	switch {
 	case errors.Is(r.Err, views.ErrKeyReused):
 		return "", refusal("an --undo of this file has overtaken its import")
+	case r.Outcome == views.Counted && chunk.Run != "": // a run beside this one may have announced it since
+		caller, _ := access.CallerOf(ctx)
+		return r.Outcome, in.opts.Trail.AnnounceChunk(in.ctx, chunk, w, caller.Actor())
 	case r.Outcome == views.AlreadyApplied && chunk.Resent:
 		// A run whose answer was lost looks just like one that came second, so the record tells them apart.
 		if run, err := in.opts.Trail.ChunkRun(ctx, chunk); err != nil || run == chunk.Run {

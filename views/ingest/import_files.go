@@ -48,7 +48,8 @@ func (f *fileRecord) holdsViews() bool {
 
 // changeName names the chunks that put next in the place of old. It is a stored format.
 func changeName(old, next *fileRecord) string {
-	text := fmt.Sprintf("change %s %d %s %d", old.digest, old.Round, next.digest, next.Round)
+	// With the times, a store that was given another's keys cannot find its own rounds spent.
+	text := fmt.Sprintln("change", old.digest, old.Round, old.At.UnixMicro(), next.digest, next.Round, next.At.UnixMicro())
 	switch {
 	case old.Round > 0 || next.Round > 0 || next.digest == "":
 	case old.digest == "":

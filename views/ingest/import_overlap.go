@@ -53,7 +53,7 @@ func (in *Ingester) checkOverlap(ctx context.Context, c views.Change) (remark st
 			return err
 		}
 		var sample []uint32
-		if err := json.Unmarshal(values[0], &sample); err != nil || !shareMost(sample, next.Sample) {
+		if err := json.Unmarshal(values[0], &sample); err != nil || !shareMost(sample, next.Sample, c.Old.Sample) {
 			return err
 		}
 		return refusal("the file shares many rows with " + f.origin() + ", and they would count twice. If it is to stand for all of that file, give that one as --replaces. " +
@@ -62,11 +62,12 @@ func (in *Ingester) checkOverlap(ctx context.Context, c views.Change) (remark st
 	return remark, err
 }
 
-// shareMost reports whether half or more of either file's rows are in the other.
-func shareMost(a, b []uint32) bool {
-	// Up to the end of a full sample, both have every row of their files.
+// shareMost reports whether half or more of either file's rows are in the other. Those that a replaced file had
+// too are not added again, and so are not shared.
+func shareMost(a, b, replaced []uint32) bool {
+	// Up to the end of a full sample, all have every row of their files.
 	end := uint32(math.MaxUint32)
-	for _, sample := range [][]uint32{a, b} {
+	for _, sample := range [][]uint32{a, b, replaced} {
 		if len(sample) >= views.SampleSize {
 			end = min(end, sample[len(sample)-1])
 		}
@@ -75,7 +76,8 @@ func shareMost(a, b []uint32) bool {
 	a, b = slices.DeleteFunc(slices.Clone(a), beyond), slices.DeleteFunc(slices.Clone(b), beyond)
 	shared := 0
 	for _, hash := range a {
-		if _, found := slices.BinarySearch(b, hash); found {
+		_, inB := slices.BinarySearch(b, hash)
+		if _, kept := slices.BinarySearch(replaced, hash); inB && !kept {
 			shared++
 		}
 	}
