@@ -150,6 +150,8 @@ type Tally struct {
 	Of      Measure
 	// Cells have no Views. They have an episode id and a time only if the measure needs them.
 	Cells []Row
+	// Settled waits for unfinished corrections and open writes, which could hide a figure that is too low.
+	Settled bool
 }
 
 // Terms are what an importer needs to check a file before it sends any.

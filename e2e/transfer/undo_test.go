@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"viewcount/internal/testkit/apptest"
+	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/transfer"
 )
 
@@ -262,4 +264,21 @@ func TestNoImportTakesAFigureBelowZero(t *testing.T) {
 		s.run(true, []string{"import", save(t, rows("HEAD\ntv,b,1,-2,OLD\n")), "--allow-negative"})
 		s.exports(rows("HEAD\ntv,a,1,900,NEW\ntv,a,1,-100,\ntv,b,1,-2,OLD\n"), "--history")
 	})
+}
+
+func TestTheCheckForFiguresBelowZeroWaitsForOpenWrites(t *testing.T) {
+	store, file := apptest.Cassandra(t), header+"\ntv,a,1,7\n"
+	s := serve(t, store...)
+	s.imports(file)
+	table := store[slices.Index(store, "--cassandra-table")+1]
+	var lost atomic.Bool
+	defer cassandratest.Shared(t).Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
+		if r.Kind == cassandratest.Batch && r.Mentions(table) && r.Mentions("view_count") && lost.CompareAndSwap(false, true) {
+			r.TimeOut()
+			return cassandratest.DropRequest
+		}
+		return cassandratest.Pass
+	})()
+	s.answers(`mutation { decrementView(serviceId: "tv", contentId: "a", episodeId: "1", by: 2) { outcome } }`, `{"decrementView":{"outcome":"PENDING"}}`)
+	s.undoes(false, file, "would go below zero, from 5 to -2")
 }

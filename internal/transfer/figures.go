@@ -49,7 +49,7 @@ func (im *Import) checkFigures(ctx context.Context, needsUndated bool) error {
 		{views.UndatedViews, lowers && needsUndated, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, r.Key, 0}, r.At < earliest }},
 	} {
 		if err == nil && check.needed && im.faults == 0 {
-			err = im.checkSums(ctx, check.Measure, func(visit func(*sum) error) error { return addUp(check.rows, check.cellOf, visit) })
+			err = im.checkSums(ctx, check.Measure, lowers && check.Measure != views.ContentTotal, func(visit func(*sum) error) error { return addUp(check.rows, check.cellOf, visit) })
 		}
 	}
 	if err == nil && im.faults == 0 && im.Views.Up+im.Views.Down >= views.OrdinaryViews {
@@ -76,13 +76,13 @@ func (im *Import) cureForNegatives() string {
 }
 
 // checkSums compares sums with what is stored, in batches of one service that fit a request.
-func (im *Import) checkSums(ctx context.Context, of views.Measure, each func(visit func(*sum) error) error) error {
+func (im *Import) checkSums(ctx context.Context, of views.Measure, settled bool, each func(visit func(*sum) error) error) error {
 	var done, size int
 	var batch []*sum
 	calls, ctx := newCalls(ctx)
 	ask := func(sums []*sum) {
 		calls.Go(func() error {
-			tally := views.Tally{Service: sums[0].service, Of: of}
+			tally := views.Tally{Service: sums[0].service, Of: of, Settled: settled}
 			for _, s := range sums {
 				tally.Cells = append(tally.Cells, views.Row{Key: s.Key, At: s.at})
 			}

@@ -31,12 +31,12 @@ type Trail struct {
 	log     *slog.Logger
 	server  uint64
 	serial  atomic.Uint32
-	imports *memo.Cache[[2]string, string] // the id of the record at a service's key, once it is stored
+	imports *memo.Cache[[2]string, Record] // the record at a service's key, once it is stored
 }
 
 // New returns the trail of a store.
 func New(store views.Collections, log *slog.Logger) *Trail {
-	return &Trail{store: store, log: log, server: rand.Uint64(), imports: memo.New(memo.Options[[2]string, string]{MaximumSize: 1000})}
+	return &Trail{store: store, log: log, server: rand.Uint64(), imports: memo.New(memo.Options[[2]string, Record]{MaximumSize: 1000})}
 }
 
 // NewID returns an id that no other record has. Later ids sort first.

@@ -34,27 +34,24 @@ func (in *Ingester) Import(ctx context.Context, chunk views.Chunk) (views.Outcom
 		return "", err
 	}
 	defer release()
-	// Sending a known chunk again adds nothing, and must not take it from the record of whoever did add it.
-	known, err := in.store.Recall(ctx, chunk.Service, w)
-	if err == nil && known == "" {
-		caller, _ := access.CallerOf(ctx)
-		err = in.opts.Trail.AnnounceChunk(in.ctx, chunk, w, caller.Actor())
+	caller, _ := access.CallerOf(ctx)
+	record, err := in.opts.Trail.RecordChunk(in.ctx, chunk, &w, caller.Actor())
+	if err != nil {
+		return "", err
 	}
-	r := views.Result{Err: err}
-	if err == nil {
-		r = in.sendChunk(ctx, chunk, w)
-	}
-	switch {
-	case errors.Is(r.Err, views.ErrKeyReused):
+	r := in.sendChunk(ctx, chunk, w)
+	if errors.Is(r.Err, views.ErrKeyReused) {
 		return "", refusal("an --undo of this file has overtaken its import")
-	case r.Outcome == views.Counted && chunk.Run != "": // a run beside this one may have announced it since
-		caller, _ := access.CallerOf(ctx)
-		return r.Outcome, in.opts.Trail.AnnounceChunk(in.ctx, chunk, w, caller.Actor())
-	case r.Outcome == views.AlreadyApplied && chunk.Resent:
+	}
+	if r.Outcome == views.AlreadyApplied && chunk.Resent {
 		// A run whose answer was lost looks just like one that came second, so the record tells them apart.
-		if run, err := in.opts.Trail.ChunkRun(ctx, chunk); err != nil || run == chunk.Run {
-			return views.Counted, err
+		if run, err := in.opts.Trail.ChunkRun(ctx, chunk); err != nil || run != chunk.Run {
+			return r.Outcome, err
 		}
+		r.Outcome = views.Counted
+	}
+	if r.Outcome == views.Counted {
+		in.opts.Trail.Log(chunk.Service, record)
 	}
 	return r.Outcome, r.Err
 }
@@ -87,10 +84,11 @@ func (in *Ingester) Cancel(ctx context.Context, chunk views.Chunk) (views.Outcom
 	}
 	r := in.sendChunk(ctx, chunk, views.Write{
 		Deltas: []views.Delta{{Key: chunk.Rows[0].Key}}, Now: w.Now,
+		Record:      []views.Entry{{Key: audit.ChunkKey(chunk)}}, // format 2 listed a chunk before it counted
 		Idempotency: &views.Idempotency{Key: w.Idempotency.Key, Payload: in.hasher.sum("import cancelled"), Permanent: true},
 	})
 	if r.Err == nil {
-		return "", in.opts.Trail.WithdrawChunk(in.ctx, chunk)
+		return "", nil
 	}
 	if errors.Is(r.Err, views.ErrKeyReused) {
 		r = in.sendChunk(ctx, chunk, w) // the chunk has the key, and its sender may have died

@@ -66,7 +66,7 @@ func (in *Ingester) readFile(ctx context.Context, file views.File, other string)
 	if f.digest == "" {
 		return f, nil
 	}
-	values, err := in.store.GetEntries(ctx, importedFiles(), []string{recordPrefix + f.digest})
+	values, err := in.store.GetEntries(views.Everywhere(ctx), importedFiles(), []string{recordPrefix + f.digest})
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 
 // eachFile visits the record of every file that holds views, but for those of the change.
 func (in *Ingester) eachFile(ctx context.Context, c views.Change, visit func(*fileRecord) error) error {
-	return views.EachEntry(ctx, in.store, importedFiles(), recordPrefix, recordPrefix+"\xff", 1000, func(e views.Entry) error {
+	return views.EachEntry(views.Everywhere(ctx), in.store, importedFiles(), recordPrefix, recordPrefix+"\xff", 1000, func(e views.Entry) error {
 		f := &fileRecord{digest: e.Key[len(recordPrefix):]}
 		if err := json.Unmarshal(e.Value, f); err != nil || !f.holdsViews() || f.digest == c.Old.Digest || f.digest == c.New.Digest {
 			return err
@@ -86,7 +86,7 @@ func shareMost(a, b, replaced []uint32) bool {
 
 func (in *Ingester) saveSample(f views.File) error {
 	value, _ := json.Marshal(f.Sample) // numbers always encode
-	return in.store.PutEntries(in.ctx, importedFiles(), []views.Entry{{Key: samplePrefix + f.Digest, Value: value}})
+	return in.store.PutEntries(views.Everywhere(in.ctx), importedFiles(), []views.Entry{{Key: samplePrefix + f.Digest, Value: value}})
 }
 
 // planWithoutOld answers a change whose old file is not on record.

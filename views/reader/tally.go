@@ -23,13 +23,19 @@ func (r *Reader) Stored(ctx context.Context, t views.Tally) ([]int64, error) {
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}
+	distinct := slices.Compact(slices.Sorted(slices.Values(contents)))
+	if t.Settled {
+		if _, err := r.jobs.Settle(ctx, t.Service, distinct); err != nil {
+			return nil, err
+		}
+	}
 	switch t.Of {
 	case views.ContentTotal:
 		return r.store.Totals(ctx, t.Service, contents)
 	case views.SlotViews:
 		return r.slotViews(ctx, t)
 	case views.UndatedViews:
-		return r.undatedViews(ctx, t.Service, keys, slices.Compact(slices.Sorted(slices.Values(contents))))
+		return r.undatedViews(ctx, t.Service, keys, distinct)
 	default:
 		return r.store.Counts(ctx, t.Service, keys)
 	}
