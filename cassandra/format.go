@@ -47,13 +47,17 @@ func (s *Store) changeFormat(ctx context.Context, next func(layout.Format) layou
 	return err
 }
 
-// raiseFormat records format 3 before the first import or job, whose rows an earlier version would misread.
+// raiseFormat records format 3 before the first import, job or tagged view, whose rows an earlier version would misread.
 // Until then such a version can still start, as it may have to in the middle of a deploy.
 func (s *Store) raiseFormat(ctx context.Context, writes []views.Write) error {
-	if f := s.format(); f == f.Raised() || !slices.ContainsFunc(writes, func(w views.Write) bool { return w.Idempotency != nil && w.Idempotency.Permanent }) {
+	if f := s.format(); f == f.Raised() || !slices.ContainsFunc(writes, needsFormat3) {
 		return nil
 	}
 	return s.changeFormat(ctx, layout.Format.Raised)
+}
+
+func needsFormat3(w views.Write) bool {
+	return w.Idempotency != nil && w.Idempotency.Permanent || slices.ContainsFunc(w.Deltas, func(d views.Delta) bool { return d.Tags != "" })
 }
 
 // ErrNoTotals says that a store has no running totals to check.

@@ -72,7 +72,7 @@ func (c dayColumns) cql() string {
 	return b.String()
 }
 
-// A dayQuery reads rows of the table of episodes' days, or of contents'.
+// A dayQuery reads rows of one of the four tables of history.
 type dayQuery struct {
 	table   layout.Table
 	columns dayColumns
@@ -82,17 +82,20 @@ type dayQuery struct {
 }
 
 // readDays yields each row's slots, one call at a time.
-func (s *Store) readDays(ctx context.Context, queries []dayQuery, yield func(views.Key, views.Day, *[views.SlotsPerDay]int64)) error {
+func (s *Store) readDays(ctx context.Context, queries []dayQuery, yield func(views.Key, views.Tags, views.Day, *[views.SlotsPerDay]int64)) error {
 	var yielding sync.Mutex
 	return batch.UntilFailure(ctx, len(queries), 8, func(ctx context.Context, i int) error {
 		q := queries[i]
-		var bucket string
+		var bucket, tags string
 		var key views.Key
 		var total int64
 		var slots [views.SlotsPerDay]int64
 		ids, into := `bucket, content_id`, []any{&bucket, &key.Content}
-		if q.table == layout.EpisodeDays {
+		if q.table == layout.EpisodeDays || q.table == layout.EpisodeTags {
 			ids, into = ids+`, episode_id`, append(into, &key.Episode)
+		}
+		if q.table == layout.ContentTags || q.table == layout.EpisodeTags {
+			ids, into = ids+`, tags`, append(into, &tags)
 		}
 		if q.columns.rest >= 0 {
 			into = append(into, &total)
@@ -115,7 +118,7 @@ func (s *Store) readDays(ctx context.Context, queries []dayQuery, yield func(vie
 				slots[q.columns.rest] = total
 			}
 			yielding.Lock()
-			yield(key, layout.DayOf(bucket), &slots)
+			yield(key, views.Tags(tags), layout.DayOf(bucket), &slots)
 			yielding.Unlock()
 		}
 		return rows.Close()
@@ -127,8 +130,21 @@ func (s *Store) Sums(ctx context.Context, service string, of views.Selection, in
 	if err := s.old.Sums(ctx, service, of, in, yield); err != nil {
 		return err
 	}
-	return s.readDays(ctx, sumQueries(s.layout, service, of, in), func(key views.Key, day views.Day, slots *[views.SlotsPerDay]int64) {
+	return s.readDays(ctx, sumQueries(s.layout, service, of, in), func(key views.Key, _ views.Tags, day views.Day, slots *[views.SlotsPerDay]int64) {
 		in.Split(day.Slot(), slots[:], func(i int, n int64) { yield(key, i, n) })
+	})
+}
+
+// TaggedSums implements [views.Store].
+func (s *Store) TaggedSums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, views.Tags, int, int64)) error {
+	queries := sumQueries(s.layout, service, of, in)
+	for i := range queries {
+		if queries[i].table = layout.ContentTags; of.Grain == views.ByEpisode {
+			queries[i].table = layout.EpisodeTags
+		}
+	}
+	return s.readDays(ctx, queries, func(key views.Key, tags views.Tags, day views.Day, slots *[views.SlotsPerDay]int64) {
+		in.Split(day.Slot(), slots[:], func(i int, n int64) { yield(key, tags, i, n) })
 	})
 }
 
@@ -221,7 +237,7 @@ func (s *Store) History(ctx context.Context, service string, span views.Span, fr
 	for chunk := range slices.Chunk(buckets, daysPerQuery) {
 		queries = append(queries, dayQuery{layout.EpisodeDays, everySlot(), chunk, where, args})
 	}
-	return s.readDays(ctx, queries, func(key views.Key, day views.Day, slots *[views.SlotsPerDay]int64) {
+	return s.readDays(ctx, queries, func(key views.Key, _ views.Tags, day views.Day, slots *[views.SlotsPerDay]int64) {
 		views.SplitHours(day, slots, from, to, func(hour views.Hour, q views.Quarters) { yield(key, hour, q) })
 	})
 }

@@ -29,7 +29,7 @@ func newIncrements(c *session.Config, counts countsTable) increments {
 		}
 		return list
 	}
-	const total, content, episode = `service_id = ? AND content_id = ?`, `bucket = ? AND content_id = ?`, ` AND episode_id = ?`
+	const total, content, episode, tags = `service_id = ? AND content_id = ?`, `bucket = ? AND content_id = ?`, ` AND episode_id = ?`, ` AND tags = ?`
 	return increments{
 		receipt: update(layout.Receipts, `batches = batches + 1`, receiptKey),
 		views: map[layout.Table][]string{
@@ -37,6 +37,8 @@ func newIncrements(c *session.Config, counts countsTable) increments {
 			layout.Totals:      {update(layout.Totals, `views = views + ?`, total)},
 			layout.EpisodeDays: bySlot(layout.EpisodeDays, content+episode),
 			layout.ContentDays: bySlot(layout.ContentDays, content),
+			layout.EpisodeTags: bySlot(layout.EpisodeTags, content+episode+tags),
+			layout.ContentTags: bySlot(layout.ContentTags, content+tags),
 		},
 		removal: map[layout.Table]string{
 			layout.Totals:      update(layout.Totals, `removals = removals + ?`, total),
@@ -49,7 +51,7 @@ const receiptKey = `bucket = ? AND epoch = ? AND lane_id = ?`
 
 // statement returns the update of one cell, and its values.
 func (inc increments) statement(partition any, c layout.Cell) (string, []any) {
-	values := append(make([]any, 0, 5), c.By)
+	values := append(make([]any, 0, 6), c.By)
 	if c.Removal {
 		return inc.removal[c.Table], append(values, partition, c.Content)
 	}
@@ -59,6 +61,9 @@ func (inc increments) statement(partition any, c layout.Cell) (string, []any) {
 	}
 	if values = append(values, partition, c.Content); c.Episode != "" {
 		values = append(values, c.Episode)
+	}
+	if c.Tags != "" {
+		values = append(values, string(c.Tags))
 	}
 	return bySlot[int(c.Slot)%len(bySlot)], values
 }
@@ -99,6 +104,10 @@ func (s tables) Replicate(ctx context.Context, m layout.Mutation) error {
 			columns = `service_id = ? AND (content_id)`
 		case layout.EpisodeDays:
 			columns, row = `bucket = ? AND (content_id, episode_id)`, append(row, c.Episode)
+		case layout.EpisodeTags:
+			columns, row = `bucket = ? AND (content_id, episode_id, tags)`, append(row, c.Episode, string(c.Tags))
+		case layout.ContentTags:
+			columns, row = `bucket = ? AND (content_id, tags)`, append(row, string(c.Tags))
 		}
 		cql := `SELECT * FROM ` + s.db.Name(c.Table) + ` WHERE ` + columns + ` IN ?`
 		rows[cql] = append(rows[cql], row)

@@ -75,7 +75,7 @@ func (s *Store) sweep(ctx context.Context, now func() time.Time) error {
 }
 
 func (s *Store) sweepHistory(ctx context.Context, first views.Day) (err error) {
-	for _, t := range append(s.old.HistoryTables(), layout.EpisodeDays, layout.ContentDays, layout.Entries) {
+	for _, t := range append(s.old.HistoryTables(), layout.EpisodeDays, layout.ContentDays, layout.EpisodeTags, layout.ContentTags, layout.Entries) {
 		column := "bucket"
 		if t == layout.Entries {
 			column = "collection"

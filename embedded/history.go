@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -13,7 +14,15 @@ import (
 )
 
 // mergeDays adds combined deltas to the history of their episodes, their contents and their service.
-func mergeDays(b *pebble.Batch, service string, deltas []views.Delta) (err error) {
+func mergeDays(b *pebble.Batch, service string, deltas []views.Delta) error {
+	whole, tagged := views.SplitTagged(deltas)
+	return cmp.Or(mergeRows(b, episodeDayTable, contentDayTable, service, whole), mergeRows(b, episodeTagTable, contentTagTable, service, tagged))
+}
+
+func mergeRows(b *pebble.Batch, episodeTable, contentTable byte, service string, deltas []views.Delta) (err error) {
+	if len(deltas) == 0 {
+		return nil
+	}
 	contents := views.Combine(deltas, views.WithoutEpisode)
 	k, value := in(0), []byte(nil)
 	for _, d := range slices.Concat(deltas, contents, views.Combine(contents, views.WithoutKey)) {
@@ -21,9 +30,12 @@ func mergeDays(b *pebble.Batch, service string, deltas []views.Delta) (err error
 			continue
 		}
 		day := d.Slot.Day()
-		if k = append(k[:0], contentDayTable).day(day).id(service).id(d.Content); d.Episode != "" {
-			k[0] = episodeDayTable
+		if k = append(k[:0], contentTable).day(day).id(service).id(d.Content); d.Episode != "" {
+			k[0] = episodeTable
 			k = k.id(d.Episode)
+		}
+		if d.Tags != "" {
+			k = k.id(string(d.Tags))
 		}
 		value = appendSlot(value[:0], int(d.Slot-day.Slot()), d.By)
 		err = cmp.Or(err, b.Merge(k, value, nil))
@@ -93,10 +105,19 @@ func walkRanges(it *pebble.Iterator, prefix, room key, ranges []keyRange, visit 
 
 // Sums implements [views.Store].
 func (s *Store) Sums(ctx context.Context, service string, of views.Selection, intervals views.Intervals, yield func(views.Key, int, int64)) error {
-	table, ranges := byte(contentDayTable), selectionRanges(of)
+	return s.sums(ctx, episodeDayTable, contentDayTable, service, of, intervals, func(k views.Key, _ views.Tags, i int, n int64) { yield(k, i, n) })
+}
+
+// TaggedSums implements [views.Store].
+func (s *Store) TaggedSums(ctx context.Context, service string, of views.Selection, intervals views.Intervals, yield func(views.Key, views.Tags, int, int64)) error {
+	return s.sums(ctx, episodeTagTable, contentTagTable, service, of, intervals, yield)
+}
+
+func (s *Store) sums(ctx context.Context, episodeTable, contentTable byte, service string, of views.Selection, intervals views.Intervals, yield func(views.Key, views.Tags, int, int64)) error {
+	table, ranges := contentTable, selectionRanges(of)
 	switch of.Grain {
 	case views.ByEpisode:
-		table = episodeDayTable
+		table = episodeTable
 	case views.ByService:
 		ranges = []keyRange{rangeOf(key{}.id(""))}
 	case views.ByContent:
@@ -104,14 +125,13 @@ func (s *Store) Sums(ctx context.Context, service string, of views.Selection, in
 	from, to := intervals.Days()
 	return eachRow(ctx, s, table, service, from, to, ranges, func(day views.Day, rest, value []byte) {
 		var k views.Key
-		if table == episodeDayTable {
-			k = episodeOf(rest)
-		} else {
-			k.Content, _ = idOf(rest)
+		var tags string
+		if k.Content, tags, _ = strings.Cut(string(rest[:len(rest)-1]), "\x00"); table == episodeTable {
+			k.Episode, tags, _ = strings.Cut(tags, "\x00")
 		}
 		var slots daySlots
 		slots.add(value)
-		intervals.Split(day.Slot(), slots[:], func(i int, n int64) { yield(k, i, n) })
+		intervals.Split(day.Slot(), slots[:], func(i int, n int64) { yield(k, views.Tags(tags), i, n) })
 	})
 }
 

@@ -19,6 +19,8 @@ const (
 	serviceTable     = 'a' // service: a varint
 	episodeDayTable  = 'e' // day, service, content, episode: daySlots
 	contentDayTable  = 'd' // day, service, content or "" for them all: daySlots
+	episodeTagTable  = 'f' // day, service, content, episode, tags: daySlots
+	contentTagTable  = 'g' // day, service, content or "" for them all, tags: daySlots
 
 	formatKey = "mformat"
 	secretKey = "msecret"

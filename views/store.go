@@ -38,12 +38,14 @@ type CountReader interface {
 	ServiceTotal(ctx context.Context, service string) (int64, error)
 }
 
-// A HistoryReader reads dated counts. Both methods yield in any order, one call at a time, and may
+// A HistoryReader reads dated counts. Its methods yield in any order, one call at a time, and may
 // yield one thing several times: the parts add up. They may leave out what is 0.
 type HistoryReader interface {
 	// Sums yields the views of what is selected in each interval. Its statements grow with the days
 	// and shards that it covers, and whole UTC days cost least.
 	Sums(ctx context.Context, service string, of Selection, in Intervals, yield func(key Key, interval int, views int64)) error
+	// TaggedSums is Sums over the views that have tags, by combination. The untagged ones are the difference.
+	TaggedSums(ctx context.Context, service string, of Selection, in Intervals, yield func(key Key, tags Tags, interval int, views int64)) error
 	// History yields every quarter hour that the span's episodes have in the hours [from, to).
 	History(ctx context.Context, service string, span Span, from, to Hour, yield func(Key, Hour, Quarters)) error
 }

@@ -26,6 +26,7 @@ type Delta struct {
 	Key
 	By   int64
 	Slot Slot
+	Tags Tags // kept with the history, so an Undated delta's are dropped
 }
 
 // A Write is deltas that count together or not at all.

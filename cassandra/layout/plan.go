@@ -29,12 +29,13 @@ type Mutation struct {
 	Cells []Cell `json:"cells"`
 }
 
-// A Cell is an increment of one counter. It has only the ids and the slot that its table needs.
+// A Cell is an increment of one counter. It has only the ids, the slot and the tags that its table needs.
 type Cell struct {
 	Table   Table      `json:"table"`
 	Content string     `json:"content,omitempty"`
 	Episode string     `json:"episode,omitempty"`
 	Slot    views.Slot `json:"slot,omitempty"`
+	Tags    views.Tags `json:"tags,omitempty"`
 	By      int64      `json:"by"`
 	// Removal aims it at the row's count of removals. Only [Mutation.Signed] sets it.
 	Removal bool `json:"-"`
@@ -100,39 +101,49 @@ func (l Layout) Plan(service string, deltas []views.Delta) Plan {
 	return plan
 }
 
-func cellsOf(day views.Day, episodes []views.Delta) []Cell {
-	episodeTable, contentTable := EpisodeDays, ContentDays
+func cellsOf(day views.Day, deltas []views.Delta) []Cell {
 	if day == views.CountsDay {
-		episodes = views.Combine(episodes, views.WithoutSlot)
-		episodeTable, contentTable = Counts, Totals
+		return appendCells([]Cell{}, Counts, Totals, views.Combine(deltas, views.WithoutSlot))
 	}
-	cells, contents := make([]Cell, 0, 2*len(episodes)+1), views.Combine(episodes, views.WithoutEpisode)
+	whole, tagged := views.SplitTagged(deltas)
+	return appendCells(appendCells(nil, EpisodeDays, ContentDays, whole), EpisodeTags, ContentTags, tagged)
+}
+
+// appendCells adds the cells of some combined deltas: their episodes', their contents' and their shard's.
+func appendCells(cells []Cell, episodeTable, contentTable Table, episodes []views.Delta) []Cell {
+	if len(episodes) == 0 {
+		return cells
+	}
+	cells = slices.Grow(cells, 2*len(episodes)+1)
+	contents := views.Combine(episodes, views.WithoutEpisode)
 	// A repair's delta names no episode, or no content either.
 	for _, d := range episodes {
 		if d.Episode != "" {
-			cells = append(cells, Cell{Table: episodeTable, Content: d.Content, Episode: d.Episode, Slot: d.Slot, By: d.By})
+			cells = append(cells, Cell{Table: episodeTable, Content: d.Content, Episode: d.Episode, Slot: d.Slot, Tags: d.Tags, By: d.By})
 		}
 	}
 	for _, d := range contents {
 		if d.Content != "" {
-			cells = append(cells, Cell{Table: contentTable, Content: d.Content, Slot: d.Slot, By: d.By})
+			cells = append(cells, Cell{Table: contentTable, Content: d.Content, Slot: d.Slot, Tags: d.Tags, By: d.By})
 		}
 	}
 	for _, d := range views.Combine(contents, views.WithoutKey) {
-		cells = append(cells, Cell{Table: contentTable, Slot: d.Slot, By: d.By})
+		cells = append(cells, Cell{Table: contentTable, Slot: d.Slot, Tags: d.Tags, By: d.By})
 	}
 	return cells
 }
 
 // Signed returns the cells to send: as they are for 1, and negated for -1. Wherever that takes views
-// away, it also counts a removal.
+// away, or only moves them between tags, it also counts a removal.
 func (m Mutation) Signed(sign int64) []Cell {
-	if sign > 0 && !slices.ContainsFunc(m.Cells, func(c Cell) bool { return c.By < 0 }) {
+	tagged := len(m.Cells) > 0 && m.Cells[len(m.Cells)-1].Tags != ""
+	removes := func(c Cell) bool { return c.By < 0 || c.By == 0 && tagged }
+	if sign > 0 && !slices.ContainsFunc(m.Cells, removes) {
 		return m.Cells
 	}
 	cells, reduced := slices.Clone(m.Cells), map[string]bool{}
 	for i := range cells {
-		if cells[i].By *= sign; cells[i].By < 0 {
+		if cells[i].By *= sign; removes(cells[i]) {
 			reduced[cells[i].Content], reduced[""] = true, true
 		}
 	}

@@ -34,6 +34,7 @@ type Delta struct {
 	Episode string     `json:"episode"`
 	By      int64      `json:"by"`
 	Slot    views.Slot `json:"slot"`
+	Tags    views.Tags `json:"tags,omitempty"`
 }
 
 // A Write is all that is needed to make a write's plan again.
@@ -48,7 +49,7 @@ type Write struct {
 func NewWrite(service string, deltas []views.Delta, entries []views.Entry) Write {
 	w := Write{Service: service, Deltas: make([]Delta, len(deltas)), Entries: entries}
 	for i, d := range deltas {
-		w.Deltas[i] = Delta{d.Content, d.Episode, d.By, d.Slot}
+		w.Deltas[i] = Delta{d.Content, d.Episode, d.By, d.Slot, d.Tags}
 	}
 	return w
 }
@@ -90,7 +91,7 @@ type Record struct {
 func (l Layout) Record(w Write, lane Lane, due time.Time) Record {
 	deltas := make([]views.Delta, len(w.Deltas))
 	for i, d := range w.Deltas {
-		deltas[i] = views.Delta{Key: views.Key{Content: d.Content, Episode: d.Episode}, By: d.By, Slot: d.Slot}
+		deltas[i] = views.Delta{Key: views.Key{Content: d.Content, Episode: d.Episode}, By: d.By, Slot: d.Slot, Tags: d.Tags}
 	}
 	return Record{l.Plan(w.Service, deltas), lane, due, w.Service, w.Entries}
 }
@@ -114,7 +115,7 @@ func DecodeRecord(text string) (r Record, err error) {
 	}
 	for _, m := range r.Plan.Mutations {
 		for _, c := range m.Cells {
-			if !slices.Contains([]Table{Counts, Totals, EpisodeDays, ContentDays}, c.Table) {
+			if !slices.Contains([]Table{Counts, Totals, EpisodeDays, ContentDays, EpisodeTags, ContentTags}, c.Table) {
 				return r, fmt.Errorf("its plan names the unknown table %q", c.Table)
 			}
 		}

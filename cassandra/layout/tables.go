@@ -18,6 +18,8 @@ const (
 	Totals      Table = "totals"
 	EpisodeDays Table = "episode_days"
 	ContentDays Table = "content_days"
+	EpisodeTags Table = "episode_tags"
+	ContentTags Table = "content_tags"
 	Receipts    Table = "receipts"
 	Unsettled   Table = "unsettled"
 	Keys        Table = "keys"
@@ -27,7 +29,7 @@ const (
 
 // Tables returns a store's tables, in the order that they are created in.
 func Tables() []Table {
-	return []Table{Meta, Counts, Totals, EpisodeDays, ContentDays, Receipts, Unsettled, Keys, ViewerMarks, Entries}
+	return []Table{Meta, Counts, Totals, EpisodeDays, ContentDays, EpisodeTags, ContentTags, Receipts, Unsettled, Keys, ViewerMarks, Entries}
 }
 
 // Name returns the table's name in a store whose counter table is called base.
@@ -89,6 +91,11 @@ func (t Table) definition() ([]Column, string) {
 		return withSlots("bucket text", "content_id text asc", "views counter", "removals counter"), forPointReads
 	case EpisodeDays:
 		return withSlots("bucket text", "content_id text asc", "episode_id text asc", "views counter"), forPointReads
+	// The next two divide those days' tagged views by their combination of tags.
+	case ContentTags:
+		return withSlots("bucket text", "content_id text asc", "tags text asc", "views counter"), forPointReads
+	case EpisodeTags:
+		return withSlots("bucket text", "content_id text asc", "episode_id text asc", "tags text asc", "views counter"), forPointReads
 	case Unsettled:
 		return columns("id text", "job text", "progress text"), ""
 	// A claim's Paxos state stays for the grace period, whatever the row's TTL. Neither of the next two sees

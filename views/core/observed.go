@@ -83,6 +83,11 @@ func (o *observed) Sums(ctx context.Context, service string, of views.Selection,
 	return o.store.Sums(ctx, service, of, in, yield)
 }
 
+func (o *observed) TaggedSums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, views.Tags, int, int64)) (err error) {
+	defer o.finish(ctx, "history", time.Now(), &err)
+	return o.store.TaggedSums(ctx, service, of, in, yield)
+}
+
 func (o *observed) ServiceTotal(ctx context.Context, service string) (_ int64, err error) {
 	defer o.finish(ctx, "totals", time.Now(), &err)
 	return o.store.ServiceTotal(ctx, service)

@@ -57,6 +57,7 @@ type storedDelta struct {
 	Content, Episode string
 	By               int64
 	Slot             int32
+	Tags             string
 }
 
 func partKey(j *Job, i int) string { return j.Record.ID + "/" + strconv.Itoa(i) }
@@ -67,7 +68,7 @@ func (p *Plan) flush() error {
 	}
 	stored := make([]storedDelta, len(p.deltas))
 	for i, d := range p.deltas {
-		stored[i] = storedDelta{d.Content, d.Episode, d.By, int32(d.Slot)}
+		stored[i] = storedDelta{d.Content, d.Episode, d.By, int32(d.Slot), string(d.Tags)}
 	}
 	var value bytes.Buffer
 	if err := gob.NewEncoder(&value).Encode(stored); err != nil {
@@ -90,7 +91,7 @@ func (d *driver) readPart(turn int64, j *Job, i int) ([]views.Delta, error) {
 	}
 	deltas := make([]views.Delta, len(stored))
 	for i, s := range stored {
-		deltas[i] = views.Delta{Key: views.Key{Content: s.Content, Episode: s.Episode}, By: s.By, Slot: views.Slot(s.Slot)}
+		deltas[i] = views.Delta{Key: views.Key{Content: s.Content, Episode: s.Episode}, By: s.By, Slot: views.Slot(s.Slot), Tags: views.Tags(s.Tags)}
 	}
 	return deltas, nil
 }

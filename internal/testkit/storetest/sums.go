@@ -16,13 +16,15 @@ func sums(s *Site) {
 	contents := []string{"a", "b", "c", "d"}
 	var deltas []views.Delta
 	for range 600 {
-		deltas = append(deltas, views.Delta{Key: key(contents[random.IntN(4)], fmt.Sprint(random.IntN(3))), By: random.Int64N(100) - 10, Slot: slot()})
+		deltas = append(deltas, views.Delta{Key: key(contents[random.IntN(4)], fmt.Sprint(random.IntN(3))), By: random.Int64N(100) - 10, Slot: slot(),
+			Tags: []views.Tags{"", "a=x", "a=x,b=한", "b=y"}[random.IntN(4)]})
 	}
 	Equal(s.T, "the write", s.Store.Write(s.T.Context(), s.Service, []views.Write{{Now: s.Now(), Deltas: deltas}})[0].Outcome, views.Counted)
 
 	type cell struct {
 		views.Key
 		interval int
+		tags     views.Tags // "" for the whole
 	}
 	for round := range 8 {
 		in := views.Intervals{slot(), slot()}
@@ -41,11 +43,15 @@ func sums(s *Site) {
 			{Grain: views.ByEpisode, Span: views.Span{Low: key("b", "1"), High: key("b", "2")}},
 		} {
 			got, want := map[cell]int64{}, map[cell]int64{}
-			Equal(s.T, "the error", s.Store.Sums(s.T.Context(), s.Service, of, in, func(k views.Key, i int, n int64) { got[cell{k, i}] += n }), nil)
+			Equal(s.T, "the error", s.Store.Sums(s.T.Context(), s.Service, of, in, func(k views.Key, i int, n int64) { got[cell{k, i, ""}] += n }), nil)
+			Equal(s.T, "the error", s.Store.TaggedSums(s.T.Context(), s.Service, of, in, func(k views.Key, tags views.Tags, i int, n int64) { got[cell{k, i, tags}] += n }), nil)
 			for _, d := range deltas {
 				above, _ := slices.BinarySearch(in, d.Slot+1)
 				if above > 0 && above < len(in) && selects(of, d.Key) {
-					want[cell{map[views.Grain]views.Key{views.ByEpisode: d.Key, views.ByContent: key(d.Content, "")}[of.Grain], above - 1}] += d.By
+					k := map[views.Grain]views.Key{views.ByEpisode: d.Key, views.ByContent: key(d.Content, "")}[of.Grain]
+					if want[cell{k, above - 1, ""}] += d.By; d.Tags != "" {
+						want[cell{k, above - 1, d.Tags}] += d.By
+					}
 				}
 			}
 			for _, m := range []map[cell]int64{got, want} {
