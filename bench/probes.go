@@ -98,7 +98,7 @@ func arguments() map[string]map[string]string {
 		"corrections": one("serviceId:$s first:100"), "__type": one(`name:"Query"`),
 		"topContents": ranking(map[string]string{}),
 		"topEpisodes": ranking(map[string]string{
-			"2 titles":                   "serviceId:$s period:LAST_30_DAYS among:[_CONTENT _NEW]",
+			"5 titles":                   "serviceId:$s period:LAST_30_DAYS among:_FIVE",
 			"a long title":               `serviceId:$s period:LAST_7_DAYS among:["long" _NEW]`,
 			"a long title in many zones": `serviceId:$s period:LAST_WEEK timeZone:_ZONE contentId:"long"`,
 		}),
@@ -228,6 +228,7 @@ func (a *author) setValues(contents, long int, now time.Time) {
 		"_ZONE":         quoted(func(n int) string { return fmt.Sprintf("Etc/GMT%+d", n%24-12) }),
 		"_AFTERCONTENT": quoted(func(n int) string { return scalar.Cursor("content", content(n)) }),
 		"_AFTEREPISODE": quoted(func(n int) string { return scalar.Cursor("after", fmt.Sprint(n*7919%long)) }),
+		"_FIVE":         func(n int) string { return fmt.Sprintf("%q", list(5, func(i int) any { return content(5*n + i) })) },
 		"_ELEVEN":       func(n int) string { return fmt.Sprintf("%q", list(11, func(i int) any { return content(n + i) })) },
 	}
 }

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// fewContents have their episodes read by themselves. More are ranked from the sums of their whole service.
-const fewContents = 10
+// fewContents have their episodes read by themselves. More are ranked from the sums of their whole service:
+// each takes a read for every part of a period, and a request may hold 20 rankings.
+const fewContents = 5
 
 // A handle stands for a content's id: its hash, under a seed that no client knows. So a refresh that waits
 // its turn keeps 8 bytes of each id in among, and can still look each one up.

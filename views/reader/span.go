@@ -38,7 +38,9 @@ const fewEpisodes = 16
 // selections covers keys of one service and one grain in few reads: one for all the contents, or one for
 // each content among the episodes. Its cost follows the number of keys, and not the contents' sizes.
 func (r *Reader) selections(ctx context.Context, service string, keys []views.Key) (parts []views.Selection, err error) {
-	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), views.Key.Compare))
+	keys = slices.Clone(keys)
+	slices.SortFunc(keys, views.Key.Compare)
+	keys = slices.Compact(keys)
 	switch {
 	case keys[0].Content == "":
 		return []views.Selection{{Grain: views.ByService}}, nil
@@ -93,22 +95,21 @@ func (s *Span) Read(ctx context.Context, service string, keys []views.Key) ([]in
 
 // read takes the keys' views from parts that cover them.
 func (s *Span) read(ctx context.Context, service string, keys []views.Key, parts ...views.Selection) ([]int64, error) {
-	sums := make(map[views.Key]int64, len(keys))
-	for _, key := range keys {
-		sums[key] = 0
+	places, sums := make(map[views.Key]int, len(keys)), make([]int64, len(keys))
+	for i, key := range keys {
+		places[key] = i
 	}
 	for _, part := range parts {
 		if err := s.reader.sums(ctx, service, part, s.slots, func(key views.Key, _ int, n int64) {
-			if sum, wanted := sums[key]; wanted {
-				sums[key] = sum + n
+			if i, wanted := places[key]; wanted {
+				sums[i] += n
 			}
 		}); err != nil {
 			return nil, err
 		}
 	}
-	values := make([]int64, len(keys))
 	for i, key := range keys {
-		values[i] = sums[key]
+		sums[i] = sums[places[key]] // a key may be repeated
 	}
-	return values, nil
+	return sums, nil
 }
