@@ -21,6 +21,7 @@ models:
   Int64: {model: github.com/99designs/gqlgen/graphql.Int64}
   EpisodeKey: {model: viewcount/resolvers/scalar.EpisodeKey}
   ViewInput: {model: viewcount/resolvers/scalar.ViewInput}
+  Description: {model: "map[string]interface{}"} # which tells null from a field that is left out
   Outcome: {model: viewcount/views.Outcome}
   Period: {model: viewcount/resolvers/scalar.Period}
   Step: {model: viewcount/resolvers/scalar.Step}
@@ -32,6 +33,7 @@ models:
   EpisodeEdge: {model: viewcount/resolvers/loaders.EpisodeEdge}
   PageInfo: {model: viewcount/resolvers/loaders.PageInfo}
   Service: {model: viewcount/resolvers/loaders.Service}
+  Group: {model: viewcount/resolvers/loaders.Group}
   ContentConnection: {model: viewcount/resolvers/loaders.ContentConnection}
   ContentEdge: {model: viewcount/resolvers/loaders.ContentEdge}
   ContentRanking: {model: viewcount/resolvers/loaders.Ranking}

@@ -55,6 +55,7 @@ type MutationResolver interface {
 	ClearViews(ctx context.Context, serviceID string, contentID string, episodeID *string, from *time.Time, to *time.Time, reason string, idempotencyKey string) (*Correction, error)
 	MoveEpisode(ctx context.Context, serviceID string, from scalar.EpisodeKey, to scalar.EpisodeKey, reason string, idempotencyKey string) (*Correction, error)
 	SetHidden(ctx context.Context, serviceID string, contentID string, hidden bool, reason string) (*Correction, error)
+	Describe(ctx context.Context, serviceID string, entries []map[string]any) (*int32, error)
 }
 type QueryResolver interface {
 	Episode(ctx context.Context, serviceID string, contentID string, episodeID string) (*loaders.Episode, error)
@@ -65,9 +66,9 @@ type QueryResolver interface {
 	Node(ctx context.Context, id string) (loaders.Node, error)
 	Nodes(ctx context.Context, ids []string) ([]loaders.Node, error)
 	Services(ctx context.Context, first int32) ([]string, error)
-	TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32) (*loaders.Ranking, error)
-	TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32) (*loaders.Ranking, error)
-	TrendingContents(ctx context.Context, serviceID string, first int32, among []string) (*loaders.Ranking, error)
+	TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from *time.Time, to *time.Time) (*loaders.Ranking, error)
+	TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from *time.Time, to *time.Time) (*loaders.Ranking, error)
+	TrendingContents(ctx context.Context, serviceID string, first int32, among []string, group *string) (*loaders.Ranking, error)
 	Corrections(ctx context.Context, serviceID string, contentID *string, first int32, after *string) (*CorrectionConnection, error)
 }
 type SubscriptionResolver interface {
@@ -98,7 +99,9 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 	opCtx := graphql.GetOperationContext(ctx)
 	ec := newExecutionContext(opCtx, e, make(chan graphql.DeferredResult))
 	inputUnmarshalers := func() *graphql.InputUnmarshalerIndex {
-		return graphql.NewInputUnmarshalerIndex()
+		return graphql.NewInputUnmarshalerIndex(
+			graphql.NewInputUnmarshaler("Description", ec.unmarshalInputDescription),
+		)
 	}
 	first := true
 
@@ -232,6 +235,11 @@ type Query {
     among: [ID!]
     "How many entries to skip. With ` + "`" + `first` + "`" + `, it reaches rank 1,000."
     offset: Int! = 0
+    "Ranks only what is in this group now. With ` + "`" + `among` + "`" + `, only what is in both."
+    group: ID
+    "With ` + "`" + `to` + "`" + `, in place of ` + "`" + `period` + "`" + `: the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Guarded as history is."
+    from: Time
+    to: Time
   ): ContentRanking
   "A page of the most viewed episodes of a service, or of one of its contents."
   topEpisodes(
@@ -246,13 +254,18 @@ type Query {
     among: [ID!]
     "How many entries to skip. With ` + "`" + `first` + "`" + `, it reaches rank 1,000."
     offset: Int! = 0
+    "Ranks only what is in this group now. With ` + "`" + `among` + "`" + `, only what is in both."
+    group: ID
+    "With ` + "`" + `to` + "`" + `, in place of ` + "`" + `period` + "`" + `: the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Guarded as history is."
+    from: Time
+    to: Time
   ): EpisodeRanking
   """
   Up to 100 of the contents that are rising fastest, by the score (views − usual) ÷ (usual + 100). ` + "`" + `views` + "`" + ` are those
   of ` + "`" + `LAST_24_HOURS` + "`" + `, and ` + "`" + `usual` + "`" + ` is the daily mean of the 7 days before. A content needs 10 views more than usual.
   An entry's ` + "`" + `views` + "`" + `, ` + "`" + `previousViews` + "`" + ` and ` + "`" + `previousRank` + "`" + ` are as in ` + "`" + `topContents` + "`" + ` for ` + "`" + `LAST_24_HOURS` + "`" + `.
   """
-  trendingContents(serviceId: ID!, first: Int! = 10, among: [ID!]): ContentRanking
+  trendingContents(serviceId: ID!, first: Int! = 10, among: [ID!], group: ID): ContentRanking
 
   "For admins: up to 1,000 of the writes that admins have made in a service, or in one content. Newest first, and kept for ever."
   corrections(serviceId: ID!, contentId: ID, first: Int! = 50, after: String): CorrectionConnection
@@ -329,6 +342,12 @@ type Mutation {
 
   "For admins: takes a content and its episodes out of every ranking, or puts them back. They go on counting. Safe to send again."
   setHidden(serviceId: ID!, contentId: ID!, hidden: Boolean!, "Why, for ` + "`" + `corrections` + "`" + `. Up to 1,000 bytes." reason: String!): Correction
+
+  """
+  For writers and admins: gives up to 1,000 contents and episodes their names, groups and positions, and answers with how
+  many it took. One that is wrong refuses them all. Safe to send again. Counting never needs it.
+  """
+  describe(serviceId: ID!, entries: [Description!]!): Int
 }
 
 "Each sends the current value first, then changes. A slow client skips to the latest value."
@@ -353,6 +372,10 @@ type Episode implements Node {
   episodeId: ID!
   "0 if never viewed. Null only beside an error, so an outage never reads as 0."
   viewCount: Int64
+  "As ` + "`" + `describe` + "`" + ` gave it. Null if it has none, or its content is hidden from the caller."
+  name: String
+  "Its place in the reading order. Null if it has none, or its content is hidden from the caller."
+  position: Float
   "The content that holds this episode."
   content: Content!
   "Views in the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Undated and expired views are in none."
@@ -363,12 +386,18 @@ type Episode implements Node {
   history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
 }
 
-"A group of episodes."
+"A title, which holds episodes."
 type Content implements Node {
   "Opaque, and unique across services, contents and types, for client caches."
   id: ID!
   serviceId: ID!
   contentId: ID!
+  "As ` + "`" + `describe` + "`" + ` gave it. Null if it has none, or is hidden from the caller."
+  name: String
+  "In the order that ` + "`" + `describe` + "`" + ` gave them. Empty if it is hidden from the caller."
+  groups: [ID!]
+  "Its rank in ` + "`" + `topContents` + "`" + ` with these arguments, even past 1,000. Null if it is not in that ranking."
+  rank(period: Period! = LAST_24_HOURS, timeZone: String! = "UTC", group: ID): Int
   "The sum over all its episodes, or over the set ` + "`" + `episodeIds` + "`" + `. Null only beside an error."
   viewCount(episodeIds: [ID!]): Int64
   "Its episodes, up to 1,000 a page. Those with a count of 0 and no history are left out."
@@ -383,7 +412,23 @@ type Content implements Node {
   history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
 }
 
-"A group of contents, counted apart from every other."
+"""
+The contents that name one id among their ` + "`" + `groups` + "`" + ` now, with all their past views. A hidden content is among them only for
+an analyst, a writer or an admin whose token covers it.
+"""
+type Group {
+  groupId: ID!
+  "The sum over its contents. Null only beside an error."
+  viewCount: Int64
+  "Its contents, viewed or not, up to 1,000 a page, in ascending byte order of their ids."
+  contents(first: Int! = 50, after: String): ContentConnection
+  "Views in the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Undated and expired views are in none."
+  views(from: Time!, to: Time!): Int64
+  "Views in each whole step that overlaps ` + "`" + `[from, to)` + "`" + `, empty ones included: 1,000 at most."
+  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
+}
+
+"A site or an app, whose contents are counted apart from every other's."
 type Service {
   serviceId: ID!
   "The sum over all its contents. Null only beside an error."
@@ -393,7 +438,23 @@ type Service {
   "Views in each whole step that overlaps ` + "`" + `[from, to)` + "`" + `, empty ones included: 1,000 at most."
   history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
   "Its contents, up to 1,000 a page, in ascending byte order of their ids. Those with a total of 0 and no history are left out."
-  contents(first: Int! = 50, after: String, "Only the ids that start with these bytes." prefix: String): ContentConnection
+  contents(
+    first: Int! = 50
+    after: String
+    "Only the ids that start with these bytes."
+    prefix: String
+    """
+    Only those with this text in their name or id, whatever its case, width or Unicode form. It finds described contents that
+    have no views too, and none that is hidden from the caller. A change may take a minute to show.
+    """
+    search: String
+  ): ContentConnection
+  "One group, such as a creator or a genre. It is empty if no content names it."
+  group(groupId: ID!): Group!
+  "Up to 1,000 of the groups that have contents, in ascending byte order."
+  groups("Only the ids that start with these bytes." prefix: String, first: Int! = 100): [ID!]
+  "An estimate of the distinct ` + "`" + `viewerId` + "`" + `s in the whole days that overlap ` + "`" + `[from, to)` + "`" + `, in the zone of ` + "`" + `--unique-viewers` + "`" + `."
+  uniqueViewers(from: Time!, to: Time!): Int64
   "No earlier history is kept, so a 0 before this time means expired, and one after it means none."
   historySince: Time
 }
@@ -402,6 +463,19 @@ type Service {
 input EpisodeKey {
   contentId: ID!
   episodeId: ID!
+}
+
+"What to change of a content or an episode. Leave a field out to keep it, and set it to null to remove it."
+input Description {
+  contentId: ID!
+  "Leave it out to describe the content."
+  episodeId: ID
+  "Up to 512 bytes, on one line."
+  name: String
+  "Of a content: up to 32 ids, such as its creator's and its genres'. They replace those that it had."
+  groups: [ID!]
+  "Of an episode: where it comes in the order ` + "`" + `POSITION` + "`" + `."
+  position: Float
 }
 
 "The arguments of ` + "`" + `incrementView` + "`" + `."
@@ -446,6 +520,8 @@ enum EpisodeOrder {
   NATURAL_DESCENDING
   "Highest count first. Ties are in natural order. Later pages keep the order that the first one found."
   MOST_VIEWED
+  "Lowest ` + "`" + `position` + "`" + ` first, and then those that have none. Ties are in natural order."
+  POSITION
 }
 
 "A page of episodes, as a Relay cursor connection."
@@ -570,7 +646,7 @@ type ContentRanking {
 
 "A content and its views in the period."
 type RankedContent {
-  "From 1, within ` + "`" + `among` + "`" + `. No two entries share a rank."
+  "From 1, within ` + "`" + `among` + "`" + ` and ` + "`" + `group` + "`" + `. No two entries share a rank."
   rank: Int!
   "Its rank in the whole period before, such as yesterday for ` + "`" + `TODAY` + "`" + `. Null if ` + "`" + `previousViews` + "`" + ` is null, or not above 0."
   previousRank: Int
@@ -590,7 +666,7 @@ type EpisodeRanking {
 
 "An episode and its views in the period."
 type RankedEpisode {
-  "From 1, within ` + "`" + `among` + "`" + `. No two entries share a rank."
+  "From 1, within ` + "`" + `among` + "`" + ` and ` + "`" + `group` + "`" + `. No two entries share a rank."
   rank: Int!
   "Its rank in the whole period before, such as yesterday for ` + "`" + `TODAY` + "`" + `. Null if ` + "`" + `previousViews` + "`" + ` is null, or not above 0."
   previousRank: Int
@@ -627,6 +703,12 @@ func (ec *executionContext) childFields_Content(ctx context.Context, field graph
 		return ec.fieldContext_Content_serviceId(ctx, field)
 	case "contentId":
 		return ec.fieldContext_Content_contentId(ctx, field)
+	case "name":
+		return ec.fieldContext_Content_name(ctx, field)
+	case "groups":
+		return ec.fieldContext_Content_groups(ctx, field)
+	case "rank":
+		return ec.fieldContext_Content_rank(ctx, field)
 	case "viewCount":
 		return ec.fieldContext_Content_viewCount(ctx, field)
 	case "episodes":
@@ -737,6 +819,10 @@ func (ec *executionContext) childFields_Episode(ctx context.Context, field graph
 		return ec.fieldContext_Episode_episodeId(ctx, field)
 	case "viewCount":
 		return ec.fieldContext_Episode_viewCount(ctx, field)
+	case "name":
+		return ec.fieldContext_Episode_name(ctx, field)
+	case "position":
+		return ec.fieldContext_Episode_position(ctx, field)
 	case "content":
 		return ec.fieldContext_Episode_content(ctx, field)
 	case "views":
@@ -781,6 +867,22 @@ func (ec *executionContext) childFields_EpisodeRanking(ctx context.Context, fiel
 		return ec.fieldContext_EpisodeRanking_entries(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type EpisodeRanking", field.Name)
+}
+
+func (ec *executionContext) childFields_Group(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "groupId":
+		return ec.fieldContext_Group_groupId(ctx, field)
+	case "viewCount":
+		return ec.fieldContext_Group_viewCount(ctx, field)
+	case "contents":
+		return ec.fieldContext_Group_contents(ctx, field)
+	case "views":
+		return ec.fieldContext_Group_views(ctx, field)
+	case "history":
+		return ec.fieldContext_Group_history(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Group", field.Name)
 }
 
 func (ec *executionContext) childFields_Interval(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -851,6 +953,12 @@ func (ec *executionContext) childFields_Service(ctx context.Context, field graph
 		return ec.fieldContext_Service_history(ctx, field)
 	case "contents":
 		return ec.fieldContext_Service_contents(ctx, field)
+	case "group":
+		return ec.fieldContext_Service_group(ctx, field)
+	case "groups":
+		return ec.fieldContext_Service_groups(ctx, field)
+	case "uniqueViewers":
+		return ec.fieldContext_Service_uniqueViewers(ctx, field)
 	case "historySince":
 		return ec.fieldContext_Service_historySince(ctx, field)
 	}
@@ -1059,6 +1167,36 @@ func (ec *executionContext) field_Content_history_args(ctx context.Context, rawA
 	return args, nil
 }
 
+func (ec *executionContext) field_Content_rank_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "period",
+		func(ctx context.Context, v any) (views.Period, error) {
+			return ec.unmarshalNPeriod2viewcountᚋviewsᚐPeriod(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["period"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "timeZone",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["timeZone"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "group",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOID2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["group"] = arg2
+	return args, nil
+}
+
 func (ec *executionContext) field_Content_uniqueViewers_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1178,6 +1316,88 @@ func (ec *executionContext) field_Episode_uniqueViewers_args(ctx context.Context
 }
 
 func (ec *executionContext) field_Episode_views_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg1
+	return args, nil
+}
+
+func (ec *executionContext) field_Group_contents_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "first",
+		func(ctx context.Context, v any) (int32, error) {
+			return ec.unmarshalNInt2int32(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["first"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "after",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["after"] = arg1
+	return args, nil
+}
+
+func (ec *executionContext) field_Group_history_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "step",
+		func(ctx context.Context, v any) (views.Step, error) {
+			return ec.unmarshalNStep2viewcountᚋviewsᚐStep(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["step"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "timeZone",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["timeZone"] = arg3
+	return args, nil
+}
+
+func (ec *executionContext) field_Group_views_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "from",
@@ -1320,6 +1540,28 @@ func (ec *executionContext) field_Mutation_decrementView_args(ctx context.Contex
 		return nil, err
 	}
 	args["reason"] = arg6
+	return args, nil
+}
+
+func (ec *executionContext) field_Mutation_describe_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "serviceId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNID2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["serviceId"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "entries",
+		func(ctx context.Context, v any) ([]map[string]any, error) {
+			return ec.unmarshalNDescription2ᚕmapᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["entries"] = arg1
 	return args, nil
 }
 
@@ -1760,6 +2002,30 @@ func (ec *executionContext) field_Query_topContents_args(ctx context.Context, ra
 		return nil, err
 	}
 	args["offset"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "group",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOID2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["group"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (*time.Time, error) {
+			return ec.unmarshalOTime2ᚖtimeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg7
+	arg8, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (*time.Time, error) {
+			return ec.unmarshalOTime2ᚖtimeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg8
 	return args, nil
 }
 
@@ -1822,6 +2088,30 @@ func (ec *executionContext) field_Query_topEpisodes_args(ctx context.Context, ra
 		return nil, err
 	}
 	args["offset"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "group",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOID2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["group"] = arg7
+	arg8, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (*time.Time, error) {
+			return ec.unmarshalOTime2ᚖtimeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (*time.Time, error) {
+			return ec.unmarshalOTime2ᚖtimeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg9
 	return args, nil
 }
 
@@ -1852,6 +2142,14 @@ func (ec *executionContext) field_Query_trendingContents_args(ctx context.Contex
 		return nil, err
 	}
 	args["among"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "group",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOID2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["group"] = arg3
 	return args, nil
 }
 
@@ -1882,6 +2180,50 @@ func (ec *executionContext) field_Service_contents_args(ctx context.Context, raw
 		return nil, err
 	}
 	args["prefix"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "search",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["search"] = arg3
+	return args, nil
+}
+
+func (ec *executionContext) field_Service_group_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "groupId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNID2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["groupId"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Service_groups_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "prefix",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["prefix"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "first",
+		func(ctx context.Context, v any) (int32, error) {
+			return ec.unmarshalNInt2int32(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["first"] = arg1
 	return args, nil
 }
 
@@ -1920,6 +2262,28 @@ func (ec *executionContext) field_Service_history_args(ctx context.Context, rawA
 		return nil, err
 	}
 	args["timeZone"] = arg3
+	return args, nil
+}
+
+func (ec *executionContext) field_Service_uniqueViewers_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg1
 	return args, nil
 }
 
@@ -2138,6 +2502,96 @@ func (ec *executionContext) _Content_contentId(ctx context.Context, field graphq
 }
 func (ec *executionContext) fieldContext_Content_contentId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Content", field, false, false, "ID")
+}
+
+func (ec *executionContext) _Content_name(ctx context.Context, field graphql.CollectedField, obj *loaders.Content) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Content_name(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Name(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Content_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Content", field, true, false, "String")
+}
+
+func (ec *executionContext) _Content_groups(ctx context.Context, field graphql.CollectedField, obj *loaders.Content) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Content_groups(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Groups(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalOID2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Content_groups(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Content", field, true, false, "ID")
+}
+
+func (ec *executionContext) _Content_rank(ctx context.Context, field graphql.CollectedField, obj *loaders.Content) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Content_rank(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Rank(ctx, fc.Args["period"].(views.Period), fc.Args["timeZone"].(string), fc.Args["group"].(*string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int32) graphql.Marshaler {
+			return ec.marshalOInt2ᚖint32(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Content_rank(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Content",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return nil, errors.New("field of type Int does not have child fields")
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Content_rank_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
 }
 
 func (ec *executionContext) _Content_viewCount(ctx context.Context, field graphql.CollectedField, obj *loaders.Content) (ret graphql.Marshaler) {
@@ -3108,6 +3562,52 @@ func (ec *executionContext) fieldContext_Episode_viewCount(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Episode", field, true, false, "Int64")
 }
 
+func (ec *executionContext) _Episode_name(ctx context.Context, field graphql.CollectedField, obj *loaders.Episode) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Episode_name(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Name(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Episode_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Episode", field, true, false, "String")
+}
+
+func (ec *executionContext) _Episode_position(ctx context.Context, field graphql.CollectedField, obj *loaders.Episode) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Episode_position(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Position(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *float64) graphql.Marshaler {
+			return ec.marshalOFloat2ᚖfloat64(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Episode_position(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Episode", field, true, false, "Float")
+}
+
 func (ec *executionContext) _Episode_content(ctx context.Context, field graphql.CollectedField, obj *loaders.Episode) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3501,6 +4001,184 @@ func (ec *executionContext) fieldContext_EpisodeRanking_entries(_ context.Contex
 	return fc, nil
 }
 
+func (ec *executionContext) _Group_groupId(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Group_groupId(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.GroupID, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNID2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Group_groupId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Group", field, false, false, "ID")
+}
+
+func (ec *executionContext) _Group_viewCount(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Group_viewCount(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.ViewCount(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
+			return ec.marshalOInt642ᚖint64(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Group_viewCount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Group", field, true, false, "Int64")
+}
+
+func (ec *executionContext) _Group_contents(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Group_contents(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Contents(ctx, fc.Args["first"].(int32), fc.Args["after"].(*string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *loaders.ContentConnection) graphql.Marshaler {
+			return ec.marshalOContentConnection2ᚖviewcountᚋresolversᚋloadersᚐContentConnection(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Group_contents(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Group",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_ContentConnection(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Group_contents_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Group_views(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Group_views(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
+			return ec.marshalOInt642ᚖint64(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Group_views(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Group",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return nil, errors.New("field of type Int64 does not have child fields")
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Group_views_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Group_history(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Group_history(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []*views.Interval) graphql.Marshaler {
+			return ec.marshalOInterval2ᚕᚖviewcountᚋviewsᚐIntervalᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Group_history(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Group",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Interval(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Group_history_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Interval_start(ctx context.Context, field graphql.CollectedField, obj *views.Interval) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3805,6 +4483,50 @@ func (ec *executionContext) fieldContext_Mutation_setHidden(ctx context.Context,
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Mutation_setHidden_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Mutation_describe(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_describe(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().Describe(ctx, fc.Args["serviceId"].(string), fc.Args["entries"].([]map[string]any))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int32) graphql.Marshaler {
+			return ec.marshalOInt2ᚖint32(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_describe(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return nil, errors.New("field of type Int does not have child fields")
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_describe_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -4265,7 +4987,7 @@ func (ec *executionContext) _Query_topContents(ctx context.Context, field graphq
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().TopContents(ctx, fc.Args["serviceId"].(string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32))
+			return ec.Resolvers.Query().TopContents(ctx, fc.Args["serviceId"].(string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32), fc.Args["group"].(*string), fc.Args["from"].(*time.Time), fc.Args["to"].(*time.Time))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
@@ -4309,7 +5031,7 @@ func (ec *executionContext) _Query_topEpisodes(ctx context.Context, field graphq
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().TopEpisodes(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(*string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32))
+			return ec.Resolvers.Query().TopEpisodes(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(*string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32), fc.Args["group"].(*string), fc.Args["from"].(*time.Time), fc.Args["to"].(*time.Time))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
@@ -4353,7 +5075,7 @@ func (ec *executionContext) _Query_trendingContents(ctx context.Context, field g
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().TrendingContents(ctx, fc.Args["serviceId"].(string), fc.Args["first"].(int32), fc.Args["among"].([]string))
+			return ec.Resolvers.Query().TrendingContents(ctx, fc.Args["serviceId"].(string), fc.Args["first"].(int32), fc.Args["among"].([]string), fc.Args["group"].(*string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
@@ -4975,7 +5697,7 @@ func (ec *executionContext) _Service_contents(ctx context.Context, field graphql
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.Contents(ctx, fc.Args["first"].(int32), fc.Args["after"].(*string), fc.Args["prefix"].(*string))
+			return obj.Contents(ctx, fc.Args["first"].(int32), fc.Args["after"].(*string), fc.Args["prefix"].(*string), fc.Args["search"].(*string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *loaders.ContentConnection) graphql.Marshaler {
@@ -5003,6 +5725,138 @@ func (ec *executionContext) fieldContext_Service_contents(ctx context.Context, f
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Service_contents_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Service_group(ctx context.Context, field graphql.CollectedField, obj *loaders.Service) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Service_group(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Group(fc.Args["groupId"].(string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Group) graphql.Marshaler {
+			return ec.marshalNGroup2ᚖviewcountᚋresolversᚋloadersᚐGroup(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Service_group(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Service",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Group(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Service_group_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Service_groups(ctx context.Context, field graphql.CollectedField, obj *loaders.Service) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Service_groups(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Groups(ctx, fc.Args["prefix"].(*string), fc.Args["first"].(int32))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalOID2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Service_groups(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Service",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return nil, errors.New("field of type ID does not have child fields")
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Service_groups_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Service_uniqueViewers(ctx context.Context, field graphql.CollectedField, obj *loaders.Service) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Service_uniqueViewers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.UniqueViewers(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
+			return ec.marshalOInt642ᚖint64(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Service_uniqueViewers(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Service",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return nil, errors.New("field of type Int64 does not have child fields")
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Service_uniqueViewers_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -6271,6 +7125,77 @@ func (ec *executionContext) fieldContext___Type_isOneOf(_ context.Context, field
 
 // region    **************************** input.gotpl *****************************
 
+func (ec *executionContext) unmarshalInputDescription(ctx context.Context, obj any) (map[string]any, error) {
+	var it map[string]any
+	if obj == nil {
+		return it, nil
+	}
+
+	asMap := map[string]any{}
+	for k, v := range obj.(map[string]any) {
+		asMap[k] = v
+	}
+
+	fieldsInOrder := [...]string{"contentId", "episodeId", "name", "groups", "position"}
+	it = make(map[string]any, len(asMap))
+	for _, k := range fieldsInOrder {
+		v, ok := asMap[k]
+		if !ok {
+			continue
+		}
+		switch k {
+		case "contentId":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("contentId"))
+			data, err := ec.unmarshalNID2string(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["contentId"] = data
+		case "episodeId":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("episodeId"))
+			data, err := ec.unmarshalOID2ᚖstring(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["episodeId"] = data
+		case "name":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("name"))
+			data, err := ec.unmarshalOString2ᚖstring(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["name"] = data
+		case "groups":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("groups"))
+			data, err := ec.unmarshalOID2ᚕstringᚄ(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["groups"] = data
+		case "position":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("position"))
+			data, err := ec.unmarshalOFloat2ᚖfloat64(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["position"] = data
+		}
+	}
+	return it, nil
+}
+
+// UnmarshalDescription unmarshals raw into the Description input type, using the
+// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
+// object that was not passed as a field argument.
+//
+// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
+// and the returned error says so.
+func UnmarshalDescription(ctx context.Context, raw any) (map[string]any, error) {
+	var out map[string]any
+	err := graphql.UnmarshalNamedInputFromContext(ctx, "Description", raw, &out)
+	return out, err
+}
+
 // endregion **************************** input.gotpl *****************************
 
 // region    ************************** interface.gotpl ***************************
@@ -6359,6 +7284,24 @@ func (ec *executionContext) _Content(ctx context.Context, sel ast.SelectionSet, 
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "name":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Content_name(ctx, field, obj)
+				})
+		case "groups":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Content_groups(ctx, field, obj)
+				})
+		case "rank":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Content_rank(ctx, field, obj)
+				})
 		case "viewCount":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
 				true, false,
@@ -6731,6 +7674,18 @@ func (ec *executionContext) _Episode(ctx context.Context, sel ast.SelectionSet, 
 			if out.Values[i] == graphql.RequiredNull {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "name":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Episode_name(ctx, field, obj)
+				})
+		case "position":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Episode_position(ctx, field, obj)
+				})
 		case "content":
 			out.Values[i] = ec._Episode_content(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -6896,6 +7851,63 @@ func (ec *executionContext) _EpisodeRanking(ctx context.Context, sel ast.Selecti
 	return out
 }
 
+var groupImplementors = []string{"Group"}
+
+func (ec *executionContext) _Group(ctx context.Context, sel ast.SelectionSet, obj *loaders.Group) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, groupImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("Group")
+		case "groupId":
+			out.Values[i] = ec._Group_groupId(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
+		case "viewCount":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Group_viewCount(ctx, field, obj)
+				})
+		case "contents":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Group_contents(ctx, field, obj)
+				})
+		case "views":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Group_views(ctx, field, obj)
+				})
+		case "history":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Group_history(ctx, field, obj)
+				})
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
 var intervalImplementors = []string{"Interval"}
 
 func (ec *executionContext) _Interval(ctx context.Context, sel ast.SelectionSet, obj *views.Interval) graphql.Marshaler {
@@ -6991,6 +8003,13 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "setHidden":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_setHidden(ctx, field)
+			})
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "describe":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_describe(ctx, field)
 			})
 			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
@@ -7339,6 +8358,23 @@ func (ec *executionContext) _Service(ctx context.Context, sel ast.SelectionSet, 
 				true, false,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Service_contents(ctx, field, obj)
+				})
+		case "group":
+			out.Values[i] = ec._Service_group(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
+		case "groups":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Service_groups(ctx, field, obj)
+				})
+		case "uniqueViewers":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Service_uniqueViewers(ctx, field, obj)
 				})
 		case "historySince":
 			out.Values[i] = ec._Service_historySince(ctx, field, obj)
@@ -7927,6 +8963,25 @@ func (ec *executionContext) marshalNCorrectionEdge2ᚖviewcountᚋgraphᚐCorrec
 	return ec._CorrectionEdge(ctx, sel, v)
 }
 
+func (ec *executionContext) unmarshalNDescription2map(ctx context.Context, v any) (map[string]any, error) {
+	res, err := ec.unmarshalInputDescription(ctx, v)
+	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) unmarshalNDescription2ᚕmapᚄ(ctx context.Context, v any) ([]map[string]any, error) {
+	vSlice := graphql.CoerceList(v)
+	var err error
+	res := make([]map[string]any, len(vSlice))
+	for i := range vSlice {
+		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
+		res[i], err = ec.unmarshalNDescription2map(ctx, vSlice[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return res, nil
+}
+
 func (ec *executionContext) marshalNEpisode2ᚕᚖviewcountᚋresolversᚋloadersᚐEpisodeᚄ(ctx context.Context, sel ast.SelectionSet, v []*loaders.Episode) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
@@ -8013,6 +9068,14 @@ func (ec *executionContext) marshalNEpisodeOrder2viewcountᚋviewsᚋreaderᚐOr
 		graphql.AddInvalidNullFromMarshaler(ctx, "EpisodeOrder!")
 	}
 	return res
+}
+
+func (ec *executionContext) marshalNGroup2ᚖviewcountᚋresolversᚋloadersᚐGroup(ctx context.Context, sel ast.SelectionSet, v *loaders.Group) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "Group!")
+		return graphql.Null
+	}
+	return ec._Group(ctx, sel, v)
 }
 
 func (ec *executionContext) unmarshalNID2string(ctx context.Context, v any) (string, error) {
@@ -8560,6 +9623,23 @@ func (ec *executionContext) marshalOEpisodeRanking2ᚖviewcountᚋresolversᚋlo
 		return graphql.Null
 	}
 	return ec._EpisodeRanking(ctx, sel, v)
+}
+
+func (ec *executionContext) unmarshalOFloat2ᚖfloat64(ctx context.Context, v any) (*float64, error) {
+	if v == nil {
+		return nil, nil
+	}
+	res, err := graphql.UnmarshalFloatContext(ctx, v)
+	return &res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalOFloat2ᚖfloat64(ctx context.Context, sel ast.SelectionSet, v *float64) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	_ = sel
+	res := graphql.MarshalFloatContext(*v)
+	return graphql.WrapContextMarshaler(ctx, res)
 }
 
 func (ec *executionContext) unmarshalOID2ᚕstringᚄ(ctx context.Context, v any) ([]string, error) {

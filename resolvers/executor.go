@@ -88,6 +88,7 @@ func (r *root) prepare(ctx context.Context, next graphql.OperationHandler) graph
 		newLoaders = loaders.ForQuery
 	}
 	load := newLoaders(ctx, r.domain)
+	load.Budget, _ = ctx.Value(budgetKey{}).(*Budget)
 	room := &errorRoom{mutation: op.Operation.Operation == ast.Mutation}
 	if room.mutation {
 		ctx = context.WithoutCancel(ctx)

@@ -3,15 +3,11 @@ package resolvers
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"viewcount/resolvers/loaders"
 	"viewcount/resolvers/scalar"
 	"viewcount/views"
 )
-
-// coldWait is how long a request waits for a ranking that is not ready. The refresh goes on without it.
-const coldWait = 25 * time.Second
 
 // query's lists and `first` arguments are within their limits: resolvers/cost has seen them.
 type query struct{ *root }
@@ -58,7 +54,7 @@ func (q query) Service(ctx context.Context, serviceID string) (*loaders.Service,
 }
 
 func (q query) Services(ctx context.Context, first int32) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, coldWait)
+	ctx, cancel := context.WithTimeout(ctx, loaders.ColdWait)
 	defer cancel()
 	services, err := q.domain.Rankings.Services(ctx)
 	return append([]string{}, services[:min(len(services), int(first))]...), err

@@ -3,6 +3,7 @@ package resolvers
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/99designs/gqlgen/graphql"
 
@@ -11,32 +12,63 @@ import (
 	"viewcount/views/ranking"
 )
 
-func (q query) TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32) (*loaders.Ranking, error) {
-	return rank(ctx, q.domain.Rankings.TopContents, ranking.Request{
-		Service: serviceID, Period: period, TimeZone: timeZone, Among: among, Offset: int(offset), First: int(first),
-	})
-}
-
-func (q query) TrendingContents(ctx context.Context, serviceID string, first int32, among []string) (*loaders.Ranking, error) {
-	return rank(ctx, q.domain.Rankings.Trending, ranking.Request{Service: serviceID, Among: among, First: int(first)})
-}
-
-func (q query) TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32) (*loaders.Ranking, error) {
+func (q query) TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from, to *time.Time) (*loaders.Ranking, error) {
 	req := ranking.Request{Service: serviceID, Period: period, TimeZone: timeZone, Among: among, Offset: int(offset), First: int(first)}
-	narrowedTo := among
-	var err error
-	if contentID != nil {
-		req.Content, narrowedTo, err = *contentID, []string{*contentID}, views.CheckID("contentId", *contentID)
+	if _, err := q.narrow(ctx, &req, group, from, to); err != nil {
+		return nil, err
 	}
+	return rank(ctx, q.domain.Rankings.TopContents, req)
+}
+
+func (q query) TrendingContents(ctx context.Context, serviceID string, first int32, among []string, group *string) (*loaders.Ranking, error) {
+	req := ranking.Request{Service: serviceID, Among: among, First: int(first)}
+	if _, err := q.narrow(ctx, &req, group, nil, nil); err != nil {
+		return nil, err
+	}
+	return rank(ctx, q.domain.Rankings.Trending, req)
+}
+
+func (q query) TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from, to *time.Time) (*loaders.Ranking, error) {
+	req := ranking.Request{Service: serviceID, Period: period, TimeZone: timeZone, Among: among, Offset: int(offset), First: int(first)}
+	if contentID != nil {
+		if err := views.CheckID("contentId", *contentID); err != nil {
+			return nil, err
+		}
+		req.Content = *contentID
+	}
+	narrowedTo, err := q.narrow(ctx, &req, group, from, to)
 	if err = cmp.Or(err, q.domain.Policy.MaySeeEpisodeRanking(callerOf(ctx), serviceID, narrowedTo...)); err != nil {
 		return nil, err
 	}
 	return rank(ctx, q.domain.Rankings.TopEpisodes, req)
 }
 
+// narrow gives a request its group and its span. It returns contents that hold all that is ranked, or nil for any.
+func (q query) narrow(ctx context.Context, req *ranking.Request, group *string, from, to *time.Time) (contents []string, err error) {
+	if req.Group, err = loaders.FindGroup(ctx, q.domain, req.Service, group); err != nil {
+		return nil, err
+	}
+	var whole string // the group, if all of it is ranked
+	switch contents = req.Among; {
+	case req.Content != "":
+		contents = []string{req.Content}
+	case contents == nil && group != nil:
+		contents, whole = req.Group.Public, *group
+	}
+	switch {
+	case from == nil && to == nil:
+		return contents, nil
+	case from == nil || to == nil:
+		return nil, views.Errorf(views.BadInput, "a ranking takes both from and to, or neither")
+	}
+	req.Period, req.From, req.To = ranking.Span, *from, *to
+	// Even without their views, the ranks of any quarter hour would tell a title's history.
+	return contents, q.domain.Policy.MaySeeHistoryOf(callerOf(ctx), req.Service, whole, contents)
+}
+
 func rank(ctx context.Context, read func(context.Context, ranking.Request) (ranking.Page, error), req ranking.Request) (*loaders.Ranking, error) {
 	req.Previous = selectsPrevious(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field)
-	waiting, cancel := context.WithTimeout(ctx, coldWait)
+	waiting, cancel := context.WithTimeout(ctx, loaders.ColdWait)
 	defer cancel()
 	page, err := read(waiting, req)
 	if err != nil {

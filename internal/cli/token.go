@@ -21,6 +21,7 @@ type tokenCmd struct {
 	Services []string `placeholder:"ID" help:"The services that it is confined to."`
 	Contents []string `placeholder:"ID" help:"The contents that it is confined to."`
 	Episodes []string `placeholder:"ID" help:"The episodes that it is confined to."`
+	Groups   []string `placeholder:"ID" help:"The groups of the catalogue, to whose contents it is confined."`
 	JWT      jwtFlags `embed:""`
 }
 
@@ -29,7 +30,7 @@ func (*tokenCmd) Help() string {
 
 Examples:
 
-	viewcount token --jwt-secret-file jwt.secret --role analyst --sub kim --services webtoon --contents tower --exp 720h
+	viewcount token --jwt-secret-file jwt.secret --role analyst --sub kim --services webtoon --groups creator:kim --exp 720h
 	viewcount token --jwt-secret-file jwt.secret --role viewer --sub reader-17`
 }
 
@@ -49,7 +50,7 @@ func (c *tokenCmd) Run(con *console) error {
 	if c.Role == access.Viewer.String() || c.Sub != "" {
 		err = errors.Join(err, views.CheckID("--sub", c.Sub))
 	}
-	if err := errors.Join(err, confine(claims, "services", c.Services), confine(claims, "contents", c.Contents), confine(claims, "episodes", c.Episodes)); err != nil {
+	if err := errors.Join(err, confine(claims, "services", c.Services), confine(claims, "contents", c.Contents), confine(claims, "episodes", c.Episodes), confine(claims, "groups", c.Groups)); err != nil {
 		return err
 	}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secrets[0]))

@@ -50,6 +50,8 @@ type Budget struct {
 	document Size
 	paidFor  []string // the valid documents, each of which is validated and charged once
 	zones    []string // of topEpisodes
+
+	groupTotals, groupDays int64 // atomic
 }
 
 // Document charges for a text before it is validated, unless the request has paid for it. Whether an

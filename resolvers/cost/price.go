@@ -74,6 +74,8 @@ func leafBytes(def *ast.Definition) (n int) {
 		return len("false")
 	case "Int":
 		return len("-2147483648")
+	case "Float":
+		return len("-2.2250738585072014e-308")
 	case "Int64":
 		return len("-9223372036854775808")
 	case "Time":

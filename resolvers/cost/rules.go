@@ -76,6 +76,7 @@ func rules() map[string]map[string]rule {
 			"clearViews":     {charge: correction},
 			"moveEpisode":    {charge: correction},
 			"setHidden":      {charge: correction},
+			"describe":       {charge: describe},
 		},
 		"Subscription": {"episodeChanged": lookup, "contentChanged": lookup},
 
@@ -86,6 +87,8 @@ func rules() map[string]map[string]rule {
 			"episodeId": episodeID,
 			"viewCount": free, // whatever gave the episode paid for its key
 			"content":   free,
+			"name":      {text: fixed(maxTitleBytes), charge: described},
+			"position":  {charge: described},
 			"history":   history,
 			"views":     summed,
 
@@ -97,6 +100,9 @@ func rules() map[string]map[string]rule {
 			"contentId": contentID,
 			"viewCount": {charge: total},
 			"episodes":  {charge: listEpisodes},
+			"name":      {text: fixed(maxTitleBytes)},
+			"groups":    {length: groupsOfContent, text: fixed(anyID)},
+			"rank":      {charge: rankOfContent},
 			"hidden":    {charge: func(c *call) { c.keys(1) }},
 			"history":   history,
 			"views":     summed,
@@ -110,6 +116,17 @@ func rules() map[string]map[string]rule {
 			"history":      history,
 			"contents":     {charge: listContents},
 			"historySince": free,
+			"group":        free,
+			"groups":       {length: groupsOfService, text: fixed(anyID)},
+
+			"uniqueViewers": {charge: viewers},
+		},
+		"Group": {
+			"groupId":   storedID,
+			"viewCount": wholeScan,
+			"views":     summed,
+			"history":   history,
+			"contents":  {charge: listContents},
 		},
 		"Correction": {
 			"at": free, "views": free, "from": free, "to": free,
@@ -186,6 +203,7 @@ func rank(c *call) {
 		if last := c.number("offset", ranking.MaxRank) + c.inner.page; last > ranking.MaxRank {
 			c.fail(views.Errorf(views.LimitExceeded, "offset and first reach rank %d, and a ranking ends at %d", last, ranking.MaxRank))
 		}
+		rankedSpan(c, contentSpanReads)
 	}
 	c.keys(c.inner.page)
 	if c.field.Name != "topEpisodes" {
@@ -198,9 +216,15 @@ func rank(c *call) {
 
 func rankEpisodes(c *call) {
 	rank(c)
-	if zone, _ := textOf(c.arg("timeZone")); !slices.Contains(c.budget.zones, zone) {
+	rankedSpan(c, episodeSpanReads-contentSpanReads)
+	zone, _ := textOf(c.arg("timeZone"))
+	if from, ok := textOf(c.arg("from")); ok { // a span cuts days as a zone does
+		to, _ := textOf(c.arg("to"))
+		zone = from + to
+	}
+	if !slices.Contains(c.budget.zones, zone) {
 		c.budget.zones = append(c.budget.zones, zone)
-		c.fail(spend(new(int), len(c.budget.zones), maxZones, "time zones in topEpisodes"))
+		c.fail(spend(new(int), len(c.budget.zones), maxZones, "time zones in topEpisodes, each span counting as one"))
 	}
 }
 
@@ -234,7 +258,11 @@ func listEpisodes(c *call) {
 func listContents(c *call) {
 	c.inner.page = c.number("first", maxList)
 	c.inner.sums = contentSums(c.inner.page)
-	c.keys(max(c.inner.page, 10))
+	least := 10
+	if c.field.Arguments.ForName("search") != nil && c.arg("search") != nil {
+		least = scanKeys
+	}
+	c.keys(max(c.inner.page, least))
 }
 
 func contentSums(n int) func() int {

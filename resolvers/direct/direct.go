@@ -1,4 +1,4 @@
-// Package direct writes plain selections straight into the reply: ids, counts, intervals and the objects
+// Package direct writes plain selections straight into the reply: ids, names, counts, intervals and the objects
 // that hold them. gqlgen takes a goroutine for each element of a list and a context for each field,
 // which cost more than reading the counts does.
 //
@@ -30,7 +30,7 @@ func Write(ctx context.Context, value any) any {
 	case []*loaders.Content:
 		return many(ctx, v, content)
 	case []loaders.Node:
-		if r := list(v, node(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field)); r != nil {
+		if r := list(ctx, v, node(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field)); r != nil {
 			return r
 		}
 	case *graph.ViewResult:
@@ -58,6 +58,8 @@ func episode(op operation, f field) writer[loaders.Episode] {
 			return func(r *reply, e *loaders.Episode) { r.text(e.ContentID) }
 		case "episodeId":
 			return func(r *reply, e *loaders.Episode) { r.text(e.EpisodeID) }
+		case "name":
+			return func(r *reply, e *loaders.Episode) { r.name(e.Name(r.ctx)) }
 		case "viewCount":
 			return func(r *reply, e *loaders.Episode) { r.count(e.ViewCount()) }
 		case "content":
@@ -76,6 +78,8 @@ func content(op operation, f field) writer[loaders.Content] {
 			return func(r *reply, c *loaders.Content) { r.text(c.ServiceID) }
 		case "contentId":
 			return func(r *reply, c *loaders.Content) { r.text(c.ContentID) }
+		case "name":
+			return func(r *reply, c *loaders.Content) { r.name(c.Name(r.ctx)) }
 		case "viewCount":
 			if len(f.Arguments) == 0 {
 				return func(r *reply, c *loaders.Content) { r.count(c.Total()) }

@@ -23,6 +23,7 @@ type (
 
 // A reply is the JSON of one field.
 type reply struct {
+	ctx    context.Context // the field's
 	json   []byte
 	failed bool
 }
@@ -66,12 +67,20 @@ func (r *reply) count(n *int64, err error) {
 	numberOrNull(r, n)
 }
 
+func (r *reply) name(text *string, err error) {
+	if r.failed = r.failed || err != nil; text == nil {
+		r.json = append(r.json, "null"...)
+		return
+	}
+	r.text(*text)
+}
+
 func one[T any](ctx context.Context, value *T, compile compiler[T]) any {
 	write := compile(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field)
 	if write == nil || value == nil {
 		return value
 	}
-	r := &reply{json: make([]byte, 0, 64)}
+	r := &reply{ctx: ctx, json: make([]byte, 0, 64)}
 	if write(r, value); r.failed {
 		return value
 	}
@@ -80,7 +89,7 @@ func one[T any](ctx context.Context, value *T, compile compiler[T]) any {
 
 func many[T any](ctx context.Context, values []*T, compile compiler[T]) any {
 	if !slices.Contains(values, nil) {
-		if r := list(values, compile(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field)); r != nil {
+		if r := list(ctx, values, compile(graphql.GetOperationContext(ctx), graphql.GetFieldContext(ctx).Field)); r != nil {
 			return r
 		}
 	}
@@ -88,11 +97,11 @@ func many[T any](ctx context.Context, values []*T, compile compiler[T]) any {
 }
 
 // list returns nil for what it leaves to gqlgen.
-func list[T any](values []T, write func(*reply, T)) *reply {
+func list[T any](ctx context.Context, values []T, write func(*reply, T)) *reply {
 	if write == nil || len(values) == 0 {
 		return nil
 	}
-	r, separator := &reply{json: make([]byte, 0, 64)}, byte('[')
+	r, separator := &reply{ctx: ctx, json: make([]byte, 0, 64)}, byte('[')
 	for i, value := range values {
 		r.json, separator = append(r.json, separator), ','
 		if write(r, value); r.failed {

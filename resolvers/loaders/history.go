@@ -39,11 +39,15 @@ func (e element) History(ctx context.Context, from, to time.Time, step views.Ste
 	if err != nil {
 		return nil, err
 	}
-	intervals := make([]*views.Interval, len(*found))
-	for i := range intervals {
-		intervals[i] = &(*found)[i]
+	return pointers(*found), nil
+}
+
+func pointers[T any](values []T) []*T {
+	list := make([]*T, len(values))
+	for i := range list {
+		list[i] = &values[i]
 	}
-	return intervals, nil
+	return list
 }
 
 // Views resolves the field.

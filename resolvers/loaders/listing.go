@@ -3,6 +3,7 @@ package loaders
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"viewcount/resolvers/scalar"
@@ -68,6 +69,9 @@ func (c *EpisodeConnection) cursor(i int) string {
 	if c.order == reader.MostViewed {
 		return scalar.Cursor(cursorKind(c.order), fmt.Sprintf("%x %d\x00%s", c.listed.Ranking, e.Views, e.Episode))
 	}
+	if c.order == reader.ByPosition {
+		return scalar.Cursor(cursorKind(c.order), fmt.Sprintf("%x\x00%s", e.Position, e.Episode))
+	}
 	return scalar.Cursor(cursorKind(c.order), e.Episode)
 }
 
@@ -87,6 +91,11 @@ func parsePlace(order reader.Order, cursor *string) (place reader.Place, err err
 		numbers, place.Episode, _ = strings.Cut(place.Episode, "\x00")
 		_, err = fmt.Sscanf(numbers, "%x %d", &place.Ranking, &place.Views)
 	}
+	if order == reader.ByPosition {
+		var number string
+		number, place.Episode, _ = strings.Cut(place.Episode, "\x00")
+		place.Position, err = strconv.ParseUint(number, 16, 64)
+	}
 	if err != nil || views.CheckID("after", place.Episode) != nil {
 		return place, scalar.ErrCursor
 	}
@@ -97,6 +106,8 @@ type listingArgs struct {
 	first int
 	after reader.Place
 	order reader.Order
+	// asker is set where the order depends on who asks, so that subscribers do not share it.
+	asker *Loaders
 }
 
 // Episodes resolves the field.
@@ -105,7 +116,10 @@ func (c *Content) Episodes(ctx context.Context, first int32, after *string, orde
 	if err != nil {
 		return nil, err
 	}
-	args := listingArgs{int(first), place, orderBy}
+	args := listingArgs{first: int(first), after: place, order: orderBy}
+	if orderBy == reader.ByPosition {
+		args.asker = of(ctx)
+	}
 	return ask(ctx, c.element, question{"episodes", args}, func(*Loaders) ([]answer[EpisodeConnection], error) {
 		return c.page.list(ctx, args, after), nil
 	})
@@ -114,8 +128,18 @@ func (c *Content) Episodes(ctx context.Context, first int32, after *string, orde
 // list puts the episodes of all the contents on one page, so that their fields are read together too.
 func (p *page) list(ctx context.Context, args listingArgs, after *string) []answer[EpisodeConnection] {
 	l := of(ctx)
-	listings := readElements(l, p, func(ctx context.Context, service string, key views.Key) (reader.Page, error) {
-		return l.domain.Reader.Episodes(ctx, service, key.Content, args.order, args.after, args.first)
+	listings := readElements(l, p, func(reading context.Context, service string, key views.Key) (reader.Page, error) {
+		listed, err := l.domain.Reader.Episodes(reading, service, key.Content, args.order, args.after, args.first)
+		if err != nil || args.order != reader.ByPosition || sees(ctx, service)(key.Content) {
+			return listed, err
+		}
+		// A hidden content reads as one without positions. It is asked after them, since it may be hidden and then described.
+		if hidden, err := l.domain.Reader.Hidden(reading, service, []views.Key{key}); err != nil {
+			return reader.Page{}, err
+		} else if !hidden[0] {
+			return listed, nil
+		}
+		return l.domain.Reader.Episodes(reading, service, key.Content, reader.Natural, args.after, args.first)
 	})
 	var refs []scalar.Ref
 	var counts []int64

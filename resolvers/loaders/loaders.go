@@ -7,10 +7,12 @@
 package loaders
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"viewcount/internal/ground/batch"
+	"viewcount/resolvers/cost"
 	"viewcount/views"
 	"viewcount/views/core"
 )
@@ -20,6 +22,10 @@ const readsAtOnce = 8
 
 // Loaders read for one operation, or for one event that subscribers share. They cache nothing themselves.
 type Loaders struct {
+	// Budget is the request's. Without it, the operation has one of its own.
+	Budget *cost.Budget
+	own    lazy[*cost.Budget]
+
 	ctx    context.Context
 	domain *core.Core
 	recent bool // counts may be as old as the reader allows
@@ -36,6 +42,10 @@ func New(ctx context.Context, domain *core.Core) *Loaders { return &Loaders{ctx:
 // ForQuery is [New] for a query, whose counts alone may be up to --max-staleness old.
 func ForQuery(ctx context.Context, domain *core.Core) *Loaders {
 	return &Loaders{ctx: ctx, domain: domain, recent: true}
+}
+
+func (l *Loaders) budget() *cost.Budget {
+	return l.own.get(func() *cost.Budget { return cmp.Or(l.Budget, &cost.Budget{}) })
 }
 
 type contextKey struct{}

@@ -1,7 +1,9 @@
 package loaders
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"viewcount/resolvers/scalar"
@@ -56,36 +58,59 @@ func (c *ContentConnection) Edges() []*ContentEdge {
 	return edges
 }
 
-// Contents resolves the field.
-func (s *Service) Contents(ctx context.Context, first int32, after, prefix *string) (*ContentConnection, error) {
+func parseContentCursor(after *string) (string, error) {
 	above, err := scalar.ParseCursor(contentCursor, after)
 	if err != nil || after != nil && views.CheckID("after", above) != nil {
-		return nil, scalar.ErrCursor
+		return "", scalar.ErrCursor
 	}
-	var start string
-	if prefix != nil && *prefix != "" {
-		if start, err = *prefix, views.CheckID("prefix", *prefix); err != nil {
-			return nil, err
+	return above, nil
+}
+
+func parsePrefix(prefix *string) (string, error) {
+	if prefix == nil || *prefix == "" {
+		return "", nil
+	}
+	return *prefix, views.CheckID("prefix", *prefix)
+}
+
+// connect returns a page of contents for ctx's field. totals is nil unless they have just been read.
+func connect(ctx context.Context, service string, ids []string, totals []int64, after *string, more bool) *ContentConnection {
+	page := &ContentConnection{Nodes: of(ctx).contents(len(ids), func(i int) (string, views.Key) { return service, views.Key{Content: ids[i]} })}
+	page.PageInfo = NewPageInfo(len(ids), page.cursor, after, more)
+	if len(ids) > 0 {
+		if totals != nil {
+			page.Nodes[0].page.know(totals, nil)
 		}
+		page.Nodes[0].page.expect(ctx, "Content")
+	}
+	return page
+}
+
+// Contents resolves the field.
+func (s *Service) Contents(ctx context.Context, first int32, after, prefix, search *string) (*ContentConnection, error) {
+	above, cursorErr := parseContentCursor(after)
+	start, err := parsePrefix(prefix)
+	if err = cmp.Or(cursorErr, err); err != nil {
+		return nil, err
 	}
 	l, more := of(ctx), false
+	if search != nil && strings.TrimSpace(*search) != "" {
+		ids, more, err := l.domain.Catalogue.Search(l.ctx, s.ServiceID, *search, start, above, int(first), sees(ctx, s.ServiceID))
+		if err != nil {
+			return nil, err
+		}
+		return connect(ctx, s.ServiceID, ids, nil, after, more), nil
+	}
 	listed := readEach(l, 1, func(int) (found []views.Count, err error) {
 		found, more, err = l.domain.Reader.Contents(l.ctx, s.ServiceID, start, above, int(first))
 		return found, err
 	})[0]
-	found := listed.value
 	if listed.err != nil {
 		return nil, listed.err
 	}
-	page := &ContentConnection{Nodes: l.contents(len(found), func(i int) (string, views.Key) { return s.ServiceID, found[i].Key })}
-	page.PageInfo = NewPageInfo(len(found), page.cursor, after, more)
-	if len(found) > 0 {
-		totals := make([]int64, len(found))
-		for i, c := range found {
-			totals[i] = c.Views
-		}
-		page.Nodes[0].page.know(totals, nil)
-		page.Nodes[0].page.expect(ctx, "Content")
+	ids, totals := make([]string, len(listed.value)), make([]int64, len(listed.value))
+	for i, c := range listed.value {
+		ids[i], totals[i] = c.Content, c.Views
 	}
-	return page, nil
+	return connect(ctx, s.ServiceID, ids, totals, after, more), nil
 }

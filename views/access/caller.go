@@ -54,6 +54,7 @@ const (
 	missing    flaw = ""
 	expired    flaw = "expired"
 	outOfScope flaw = "out of scope"
+	unchecked  flaw = "unchecked" // its groups could not be read
 )
 
 // Actor names the caller in a record of what it did.
@@ -88,25 +89,14 @@ func (c Caller) anonymous(why flaw) Caller {
 	return Caller{Addr: c.Addr, Robot: c.Robot, Trace: c.Trace, flaw: why, viewer: c.viewer}
 }
 
-// toward returns the caller as it stands now toward an episode, or toward all that an empty id leaves
-// open. Where its token does not hold, it is anonymous.
-func (c Caller) toward(service string, key views.Key) Caller {
-	if c.grant == nil {
-		return c
-	}
-	if why := c.grant.lapse(); why != "" {
-		return c.anonymous(why)
-	}
-	if !c.grant.scope.Covers(service, key) {
-		return c.anonymous(outOfScope)
-	}
-	return c
-}
+var errUnchecked = views.Errorf(views.Unavailable, "the store is unavailable, so the token's groups could not be looked up and nothing was done; try again")
 
 // refusal says what a caller needs, and what is wrong with what it sent.
 func (c Caller) refusal(need string) error {
 	why := "the token is " + string(c.flaw)
 	switch {
+	case c.flaw == unchecked:
+		return errUnchecked
 	case c.Role != Anonymous:
 		why = "the token is out of scope: its role is " + c.Role.String()
 	case c.flaw == missing:

@@ -27,7 +27,7 @@ type Issuer struct {
 // claims are the body of a signed token.
 type claims struct {
 	jwt.RegisteredClaims
-	Services, Contents, Episodes IDs
+	Services, Contents, Episodes, Groups IDs
 
 	all map[string]any
 }
@@ -92,11 +92,12 @@ func roleIn(claim any) Role {
 // are sorted, and must not be changed.
 type Scope struct{ Services, Contents, Episodes []string }
 
+func sorted(ids []string) []string {
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 func (c *claims) scope() Scope {
-	sorted := func(ids []string) []string {
-		slices.Sort(ids)
-		return slices.Compact(ids)
-	}
 	return Scope{sorted(c.Services), sorted(c.Contents), sorted(c.Episodes)}
 }
 

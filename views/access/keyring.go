@@ -43,6 +43,7 @@ type grant struct {
 	role    Role
 	subject string
 	scope   Scope
+	groups  []string  // confine it further, as a list of its scope does
 	expires time.Time // zero for a fixed token
 
 	token string
@@ -160,7 +161,7 @@ func (k *Keyring) verify(token string) (*grant, flaw) {
 	if claims.NotBefore != nil && claims.NotBefore.After(k.now().Add(time.Minute)) {
 		return nil, "unknown: its nbf is in the future"
 	}
-	g := &grant{role: role, subject: claims.Subject, scope: claims.scope(), expires: claims.ExpiresAt.Time, token: strings.Clone(token), ring: k, keys: set}
+	g := &grant{role: role, subject: claims.Subject, scope: claims.scope(), groups: sorted(claims.Groups), expires: claims.ExpiresAt.Time, token: strings.Clone(token), ring: k, keys: set}
 	set.signed.Set(sum, g)
 	return g, ""
 }

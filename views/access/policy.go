@@ -20,6 +20,8 @@ type Options struct {
 	PrivateHistory         bool     // keep history for analysts, writers and admins
 	PrivateEpisodeRankings bool     // and likewise the ranking of a content's episodes
 	PublicRankingViews     bool     // show the views of a ranking's entries even where history is private
+
+	Catalogue Catalogue // of tokens with `groups`
 }
 
 // A Policy is the one place where access is decided. It is safe for concurrent use.
@@ -53,9 +55,11 @@ func (p *Policy) CheckService(id string) error {
 // Admit refuses a view that the caller may not send. Otherwise it returns the view as it must be
 // counted, and the sender to charge it to: the caller, or an anonymous one where its token gives no right.
 func (p *Policy) Admit(caller Caller, v views.View, now time.Time) (sender Caller, admitted views.View, err error) {
-	sender = caller.toward(v.Service, v.Key)
+	sender = p.toward(caller, v.Service, v.Key)
 	switch {
 	case sender.Role == Admin:
+	case sender.flaw == unchecked:
+		err = errUnchecked
 	case v.Subtract:
 		err = sender.refusal(needsAdmin("decrementView"))
 	case v.By != 1:
@@ -109,7 +113,7 @@ func (p *Policy) MaySeeHistory(caller Caller, service string, key views.Key) err
 	if !p.opts.PrivateHistory {
 		return nil
 	}
-	return maySeePrivate(caller, service, key, "this server keeps history private (--private-history)")
+	return p.maySeePrivate(caller, service, key, "this server keeps history private (--private-history)")
 }
 
 // MaySeeRankedViews guards the views of a ranking's entry in a period, which are its history by another name.
@@ -117,19 +121,19 @@ func (p *Policy) MaySeeRankedViews(caller Caller, service string, key views.Key)
 	if !p.opts.PrivateHistory || p.opts.PublicRankingViews {
 		return nil
 	}
-	return maySeePrivate(caller, service, key, "this server keeps the views of a ranking's entries private (--private-history, without --public-ranking-views)")
+	return p.maySeePrivate(caller, service, key, "this server keeps the views of a ranking's entries private (--private-history, without --public-ranking-views)")
 }
 
 // MaySeeEpisodeRanking guards a ranking of episodes that is narrowed to these contents, by whatever argument.
 func (p *Policy) MaySeeEpisodeRanking(caller Caller, service string, contents ...string) (err error) {
 	for i := 0; p.opts.PrivateEpisodeRankings && err == nil && i < len(contents); i++ {
-		err = maySeePrivate(caller, service, views.Key{Content: contents[i]}, "this server keeps the ranking of a content's episodes private (--private-episode-rankings)")
+		err = p.maySeePrivate(caller, service, views.Key{Content: contents[i]}, "this server keeps the ranking of a content's episodes private (--private-episode-rankings)")
 	}
 	return err
 }
 
-func maySeePrivate(caller Caller, service string, key views.Key, rule string) error {
-	if caller = caller.toward(service, key); caller.Role == Anonymous || caller.Role == Viewer {
+func (p *Policy) maySeePrivate(caller Caller, service string, key views.Key, rule string) error {
+	if caller = p.toward(caller, service, key); caller.Role == Anonymous || caller.Role == Viewer {
 		return caller.refusal(rule + ", for analysts, writers and admins")
 	}
 	return nil
@@ -137,16 +141,16 @@ func maySeePrivate(caller Caller, service string, key views.Key, rule string) er
 
 // MayAdminister guards an action that only an admin may take, on an episode, on a content if
 // key.Episode is "", on a service if key is zero, or on the whole store if service is "" too.
-func (*Policy) MayAdminister(caller Caller, action, service string, key views.Key) error {
-	if caller = caller.toward(service, key); caller.Role != Admin {
+func (p *Policy) MayAdminister(caller Caller, action, service string, key views.Key) error {
+	if caller = p.toward(caller, service, key); caller.Role != Admin {
 		return caller.refusal(needsAdmin(action))
 	}
 	return nil
 }
 
-// ExportScope returns what the caller may export of a service, or of all if service is "".
-func (*Policy) ExportScope(caller Caller, service string) (Scope, error) {
-	var scope Scope
+// ExportScope returns what the caller may export of a service, or of all if service is "". Groups differ from
+// service to service, so a token with any covers no content of all.
+func (p *Policy) ExportScope(caller Caller, service string) (scope Scope, err error) {
 	if g := caller.grant; g != nil {
 		if scope = g.scope; g.lapse() != "" {
 			caller = caller.anonymous(g.lapse())
@@ -157,7 +161,10 @@ func (*Policy) ExportScope(caller Caller, service string) (Scope, error) {
 	if caller.Role != Admin && caller.Role != Analyst {
 		return Scope{}, caller.refusal("export needs the server's --admin-token, or an admin's or an analyst's signed token")
 	}
-	return scope, nil
+	if g := caller.grant; g != nil && g.groups != nil {
+		scope.Contents, err = p.inGroups(g, service)
+	}
+	return scope, err
 }
 
 func needsAdmin(action string) string {

@@ -15,6 +15,7 @@ import (
 	"viewcount/views"
 	"viewcount/views/access"
 	"viewcount/views/audit"
+	"viewcount/views/catalogue"
 	"viewcount/views/correct"
 	"viewcount/views/ingest"
 	"viewcount/views/job"
@@ -48,6 +49,7 @@ type Core struct {
 	Jobs      *job.Engine
 	Corrector *correct.Corrector
 	Viewers   *unique.Viewers
+	Catalogue *catalogue.Catalogue
 
 	store views.Store
 	stop  context.CancelFunc
@@ -63,7 +65,7 @@ func New(ctx context.Context, store views.Store, opts Options) (*Core, error) {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
 	store = observe(store, opts.Log, opts.Metrics)
-	c := &Core{Policy: access.New(opts.Access), Retention: views.NewRetention(store, opts.HistoryDays, opts.Now), store: store}
+	c := &Core{Retention: views.NewRetention(store, opts.HistoryDays, opts.Now), store: store}
 	if _, err := c.Retention.Advance(ctx); err != nil {
 		return nil, fmt.Errorf("reading the retention limit: %w", errors.Unwrap(err))
 	}
@@ -75,14 +77,18 @@ func New(ctx context.Context, store views.Store, opts Options) (*Core, error) {
 	}
 	trail := audit.New(store, opts.Log)
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	c.Catalogue = catalogue.New(ctx, store, opts.Now)
+	opts.Access.Catalogue = c.Catalogue
+	c.Policy = access.New(opts.Access)
 	c.Jobs = job.New(ctx, store, job.Options{
-		Retention: c.Retention, Trail: trail, Changed: func(service string) { c.Rankings.Changed(service) }, Now: opts.Now, Log: opts.Log,
+		Retention: c.Retention, Trail: trail, Now: opts.Now, Log: opts.Log,
+		Changed: func(service string) { c.Rankings.Changed(service); c.Catalogue.Changed(service) },
 	})
 	c.Ingester = ingest.New(ctx, store, ingest.Options{
 		Policy: c.Policy, Retention: c.Retention, Trail: trail, Viewers: c.Viewers,
 		ViewerWindow: opts.ViewerWindow, Now: opts.Now, Metrics: opts.Metrics,
 	})
-	c.Reader = reader.New(ctx, store, reader.Options{Jobs: c.Jobs, Policy: c.Policy, Retention: c.Retention, ShareReads: opts.ShareReads, MaxStaleness: opts.MaxStaleness, Now: opts.Now})
+	c.Reader = reader.New(ctx, store, reader.Options{Jobs: c.Jobs, Catalogue: c.Catalogue, Policy: c.Policy, Retention: c.Retention, ShareReads: opts.ShareReads, MaxStaleness: opts.MaxStaleness, Now: opts.Now})
 	c.Rankings = ranking.New(ctx, store, c.Policy, c.Retention, opts.Now, opts.Metrics)
 	c.Corrector = &correct.Corrector{Store: store, Jobs: c.Jobs, Policy: c.Policy, Ingester: c.Ingester}
 	c.work.Go(c.Jobs.Run)
@@ -97,6 +103,7 @@ func (c *Core) Close() {
 	c.stop()
 	c.Reader.Close()
 	c.Rankings.Close()
+	c.Catalogue.Close()
 	c.work.Wait()
 	c.Jobs.Close()
 	c.Viewers.Close()

@@ -90,6 +90,7 @@ func (in *Ingester) Add(caller access.Caller, list []views.View) []views.Result 
 		if r.viewerID != nil && r.Err == nil && in.opts.Viewers.Enabled() {
 			d := r.write.Deltas[0]
 			in.opts.Viewers.Saw(r.service, d.Key, d.Slot, in.hasher.sum("unique viewer", r.service, d.Content, *r.viewerID))
+			in.opts.Viewers.Saw(r.service, views.Key{}, d.Slot, in.hasher.sum("unique viewer", r.service, "", *r.viewerID))
 		}
 	}
 	return results

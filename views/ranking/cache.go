@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"viewcount/internal/ground/memo"
@@ -33,6 +34,7 @@ type cache[K comparable, V any] struct {
 	now     func() time.Time
 	ctx     context.Context
 	entries *memo.Cache[K, *cached[V]]
+	weigh   func(K, V) int
 	reads   sync.WaitGroup
 
 	mu     sync.Mutex // also guards each entry
@@ -46,6 +48,7 @@ type cached[V any] struct {
 	value            V
 	refresh, expires time.Time
 	reading          *reading[V]
+	weight           atomic.Uint32
 }
 
 type reading[V any] struct {
@@ -54,9 +57,9 @@ type reading[V any] struct {
 	done  chan struct{}
 }
 
-func newCache[K comparable, V any](ctx context.Context, now func() time.Time, minLife time.Duration, limit uint64, weigh func(K) int) *cache[K, V] {
-	entries := bounded(limit, func(key K, _ *cached[V]) uint32 { return uint32(weigh(key)) })
-	return &cache[K, V]{minLife: minLife, now: now, ctx: ctx, entries: entries}
+func newCache[K comparable, V any](ctx context.Context, now func() time.Time, minLife time.Duration, limit uint64, weigh func(K, V) int) *cache[K, V] {
+	entries := bounded(limit, func(_ K, e *cached[V]) uint32 { return e.weight.Load() })
+	return &cache[K, V]{minLife: minLife, now: now, ctx: ctx, entries: entries, weigh: weigh}
 }
 
 func (c *cache[K, V]) get(ctx context.Context, key K, read read[V]) (V, error) {
@@ -80,7 +83,9 @@ func (c *cache[K, V]) get(ctx context.Context, key K, read read[V]) (V, error) {
 func (c *cache[K, V]) find(ctx context.Context, key K, read read[V]) (value V, wait *reading[V], own bool, err error) {
 	e, ok := c.entries.GetIfPresent(key)
 	if !ok {
-		e, _ = c.entries.SetIfAbsent(key, &cached[V]{})
+		e = &cached[V]{}
+		e.weight.Store(uint32(c.weigh(key, value)))
+		e, _ = c.entries.SetIfAbsent(key, e)
 	}
 	now := c.now()
 	c.mu.Lock()
@@ -98,6 +103,9 @@ func (c *cache[K, V]) find(ctx context.Context, key K, read read[V]) (value V, w
 		e.reading = &reading[V]{done: make(chan struct{})}
 		c.reads.Go(func() {
 			value, asOf, err := read(readCtx, first)
+			if weight := uint32(c.weigh(key, value)); err == nil && e.weight.Swap(weight) != weight {
+				c.entries.Set(key, e) // weighs it again
+			}
 			c.fill(e, now, value, asOf, err)
 		})
 	}

@@ -16,7 +16,7 @@ func TestACacheInUseIsRefreshedBehindItsCallers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var reads atomic.Int64
 		var down atomic.Bool
-		c := newCache[int, time.Time](t.Context(), time.Now, time.Second, 10, func(int) int { return 1 })
+		c := newCache[int, time.Time](t.Context(), time.Now, time.Second, 10, func(int, time.Time) int { return 1 })
 		read := func(context.Context, bool) (time.Time, time.Time, error) {
 			asOf := time.Now()
 			reads.Add(1)

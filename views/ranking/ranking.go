@@ -51,6 +51,8 @@ type Page struct {
 	Entries []Entry
 	// HasPrevious is false unless the period before was asked for, and all of it is still kept.
 	HasPrevious bool
+
+	ranks map[handle]int32 // in place of Entries, for everyContent
 }
 
 // Rankings are refreshed only while they are asked for. It is safe for concurrent use.
@@ -83,8 +85,10 @@ func New(ctx context.Context, store Store, policy *access.Policy, retention *vie
 			OnDeletion: (*service).close,
 		}),
 		serviceTables: newTables(maxServiceTableBytes), contentTables: newTables(maxContentTableBytes),
-		answers: newCache[question, Page](ctx, now, 5*time.Second, maxKeptEntries, func(q question) int { return q.depth }),
-		names:   newCache[struct{}, serviceList](ctx, now, 2*time.Second, maxServices, func(struct{}) int { return 1 }),
+		answers: newCache[question, Page](ctx, now, 5*time.Second, maxKeptEntries, func(q question, p Page) int {
+			return min(q.depth+len(p.ranks)/4, maxKeptEntries/4)
+		}),
+		names: newCache[struct{}, serviceList](ctx, now, 2*time.Second, maxServices, func(struct{}, serviceList) int { return 1 }),
 		seconds: promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "viewcount_ranking_refresh_seconds", Help: "Time taken to refresh a ranking.", Buckets: telemetry.LatencyBuckets(),
 		}, []string{"period", "kind"}),
@@ -121,6 +125,16 @@ func (r *Rankings) Trending(ctx context.Context, req Request) (Page, error) {
 	return r.page(ctx, trending, req)
 }
 
+// Ranks returns the rank of each key's content in [Rankings.TopContents], however low, or 0 if it has none.
+func (r *Rankings) Ranks(ctx context.Context, req Request, keys []views.Key) ([]int32, error) {
+	page, err := r.page(ctx, everyContent, req)
+	ranks := make([]int32, len(keys))
+	for i, key := range keys {
+		ranks[i] = page.ranks[r.handle(key.Content)]
+	}
+	return ranks, err
+}
+
 func (r *Rankings) page(ctx context.Context, kind kind, req Request) (Page, error) {
 	q, in, err := r.question(kind, req)
 	if err != nil {
@@ -132,7 +146,7 @@ func (r *Rankings) page(ctx context.Context, kind kind, req Request) (Page, erro
 	}
 	q.edits = q.service.edits.Load()
 	page, err := r.answers.get(ctx, q, func(ctx context.Context, first bool) (page Page, checked time.Time, err error) {
-		limiter, in := r.refreshes, in.distinct()
+		limiter, in := r.refreshes, in.distinct(r.handle)
 		if first && kind == topEpisodes && in.few == nil {
 			limiter = r.firstOfEpisodes
 		} else if first {

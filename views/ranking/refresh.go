@@ -2,6 +2,7 @@ package ranking
 
 import (
 	"context"
+	"math"
 	"strings"
 	"time"
 
@@ -30,19 +31,34 @@ func (r *Rankings) answer(ctx context.Context, q question, in scope) (Page, time
 		return Page{}, c.at, err
 	}
 	f := &refresh{Rankings: r, check: c, ctx: ctx, service: q.service, grain: views.ByContent, scope: in}
-	entries, err := f.entries(q)
+	page := Page{AsOf: c.at, HasPrevious: q.previous}
+	if q.kind == everyContent {
+		page.ranks, err = f.ranks(q)
+	} else {
+		page.Entries, err = f.entries(q)
+	}
 	if f.full {
 		r.seconds.WithLabelValues(string(q.period), "full").Observe(f.fullCost.Seconds())
 	}
 	r.seconds.WithLabelValues(string(q.period), "recent").Observe((r.now().Sub(start) - f.fullCost).Seconds())
-	return Page{AsOf: c.at, Entries: entries, HasPrevious: q.previous}, c.at, err
+	return page, c.at, err
+}
+
+func (f *refresh) ranks(q question) (map[handle]int32, error) {
+	_, from, to := q.slots(f.at)
+	top, err := f.top(from, to, math.MaxInt/2)
+	ranks := make(map[handle]int32, len(top))
+	for i, c := range top {
+		ranks[f.handle(c.Content)] = int32(i + 1)
+	}
+	return ranks, err
 }
 
 func (f *refresh) entries(q question) (entries []Entry, err error) {
 	before, from, to := q.slots(f.at)
 	var top []views.Count
 	switch q.kind {
-	case topContents:
+	case topContents, everyContent:
 		top, err = f.top(from, to, q.depth)
 	case topEpisodes:
 		f.grain = views.ByEpisode

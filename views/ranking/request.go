@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"viewcount/views"
+	"viewcount/views/catalogue"
 )
 
 // The limits of a request, which whoever makes one must keep to.
@@ -14,11 +15,18 @@ const (
 	MaxAmong = 10_000
 )
 
+// Span is the period of a request that gives its own times. The one before it is as long.
+const Span views.Period = "SPAN"
+
 // A Request asks for a page of a ranking.
 type Request struct {
 	Service  string
 	Period   views.Period
 	TimeZone string // an IANA name
+	// From and To bound the period [Span].
+	From, To time.Time
+	// Group confines the ranking to its contents, unless it is nil.
+	Group *catalogue.Group
 	// Among confines the ranking to these contents, unless it is nil.
 	Among []string
 	// Content, unless it is "", confines a ranking of episodes to one content.
@@ -34,6 +42,7 @@ const (
 	topContents kind = iota + 1
 	topEpisodes
 	trending
+	everyContent // topContents to its end, as the rank of each
 )
 
 // A question is what the requests that share an answer have in common.
@@ -64,10 +73,17 @@ func (r *Rankings) question(kind kind, req Request) (question, scope, error) {
 		return q, in, nil
 	}
 	before, from, to := req.Period.Slots(r.now(), zone)
-	limit := r.retention.First()
+	name, limit := string(req.Period), r.retention.First()
+	if req.Period == Span {
+		if err := views.CheckRange(req.From, req.To); err != nil {
+			return q, in, err
+		}
+		from, to = views.SlotOf(req.From), views.SlotOf(req.To.Add(-time.Nanosecond))+1
+		name, before = "the span", from-(to-from)
+	}
 	if from < limit.Slot() {
 		return q, in, views.Errorf(views.BadInput, "%s began before %s, the first day whose history is kept; ask for a later period, or have the operator raise --history-days",
-			req.Period, limit.Time().Format(time.DateOnly))
+			name, limit.Time().Format(time.DateOnly))
 	}
 	q.previous = req.Previous && before >= limit.Slot()
 	if req.Period.Hours() == 0 {

@@ -20,6 +20,8 @@ func (r *Rankings) handle(content string) handle { return handle(maphash.String(
 type scope struct {
 	among []handle // nil is all
 	few   []string // their ids, where episodes of at most fewContents are ranked
+	// group takes the place of among until distinct is called, which a request that finds its answer ready is spared.
+	group []string
 }
 
 // newScope also returns a number that stands for the scope, in whatever order its ids came. It is 0 for all.
@@ -30,8 +32,16 @@ func (r *Rankings) newScope(kind kind, req Request) (s scope, hash uint64) {
 			ids = []string{}
 		}
 	}
-	if ids == nil {
+	switch g := req.Group; {
+	case g == nil && ids == nil:
 		return s, 0
+	case g == nil:
+	case ids != nil:
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !g.Has(id) })
+	case len(g.Public) > fewContents:
+		return scope{group: g.Public}, g.Hash
+	default:
+		ids = g.Public
 	}
 	s.among = make([]handle, len(ids))
 	for i, id := range ids {
@@ -48,10 +58,13 @@ func (r *Rankings) newScope(kind kind, req Request) (s scope, hash uint64) {
 }
 
 // distinct drops repeats. A request that finds its answer ready is spared the sort.
-func (s scope) distinct() scope {
+func (s scope) distinct(handleOf func(string) handle) scope {
+	for _, id := range s.group {
+		s.among = append(s.among, handleOf(id))
+	}
 	slices.Sort(s.among)
 	slices.Sort(s.few)
-	return scope{slices.Compact(s.among), slices.Compact(s.few)}
+	return scope{among: slices.Compact(s.among), few: slices.Compact(s.few)}
 }
 
 // within returns the part of m that is in scope, at a cost that follows the scope's size and not m's.

@@ -33,8 +33,12 @@ type export struct {
 // emit must not keep the frame's rows.
 func (r *Reader) Export(ctx context.Context, caller access.Caller, what views.Export, emit func(views.Frame) error) (err error) {
 	e := &export{Reader: r, Export: what, emit: func(f views.Frame) error {
-		if _, err := r.policy.ExportScope(caller, f.Service); err != nil { // a token may end meanwhile
+		scope, err := r.policy.ExportScope(caller, f.Service) // a token may end meanwhile, or a content leave its groups
+		if err != nil {
 			return err
+		}
+		if slices.ContainsFunc(f.Rows, func(row views.Row) bool { return !scope.Covers(f.Service, row.Key) }) {
+			return views.Errorf(views.Forbidden, "a content has left the token's groups since the export began; export again")
 		}
 		return emit(f)
 	}}
@@ -67,6 +71,9 @@ func (r *Reader) Export(ctx context.Context, caller access.Caller, what views.Ex
 		pages = e.contentPages
 	}
 	for _, e.frame.Service = range validIDs(slices.Sorted(slices.Values(services))) {
+		if e.scope, err = r.policy.ExportScope(caller, e.frame.Service); err != nil {
+			return err
+		}
 		counted, err := r.jobs.Settle(ctx, e.frame.Service, e.scope.Contents)
 		if err == nil {
 			err = pages(ctx)

@@ -53,9 +53,9 @@ func newIndexes() *memo.Cache[indexName, *index] {
 	return memo.New(memo.Options[indexName, *index]{
 		MaximumWeight: indexBytes,
 		Weigher: func(name indexName, all *index) uint32 {
-			bytes, each := 200+len(name.service)+len(name.content), 32
+			bytes, each := 200+len(name.service)+len(name.content), 40
 			if name.ranking == 0 {
-				each *= 4 // it may come to hold every order
+				each *= 5 // it may come to hold every order
 			}
 			for _, e := range all.entries {
 				bytes += each + len(e.Episode)
@@ -112,15 +112,21 @@ func (r *Reader) readIndex(ctx context.Context, name indexName, most int) (*inde
 	}
 }
 
-func (all *index) sorted(order Order) ordering {
+// sorted calls positioned only to sort by position.
+func (all *index) sorted(order Order, positioned func() ([]Entry, error)) (_ ordering, err error) {
 	if order == IDDescending {
-		return ordering{entries: all.entries}
+		return ordering{entries: all.entries}, nil
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	o, ok := all.orders[order]
 	if !ok {
-		o.entries = order.sorted(all.entries)
+		if o.entries = all.entries; order == ByPosition {
+			if o.entries, err = positioned(); err != nil {
+				return o, err
+			}
+		}
+		o.entries = order.sorted(o.entries)
 		hash := fnv.New64a()
 		var id []byte
 		for _, e := range o.entries {
@@ -132,5 +138,5 @@ func (all *index) sorted(order Order) ordering {
 		}
 		all.orders[order] = o
 	}
-	return o
+	return o, nil
 }

@@ -63,7 +63,11 @@ func (r *Reader) episodes(ctx context.Context, service, content string, order Or
 	if err != nil {
 		return Page{}, err
 	}
-	sorted, start := all.sorted(order), 0
+	sorted, err := all.sorted(order, func() ([]Entry, error) { return r.positioned(ctx, name, all.entries) })
+	if err != nil {
+		return Page{}, err
+	}
+	start := 0
 	if after.Episode != "" {
 		var found bool
 		if start, found = slices.BinarySearchFunc(sorted.entries, after.Entry, order.compare); found {
@@ -78,6 +82,25 @@ func (r *Reader) episodes(ctx context.Context, service, content string, order Or
 		}
 	}
 	return page, nil
+}
+
+// positioned returns a copy of a content's entries, with their positions.
+func (r *Reader) positioned(ctx context.Context, name indexName, entries []Entry) ([]Entry, error) {
+	entries = slices.Clone(entries)
+	for chunk := range slices.Chunk(entries, scanRows) {
+		ids := make([]string, len(chunk))
+		for i, e := range chunk {
+			ids[i] = e.Episode
+		}
+		positions, err := r.catalogue.Positions(ctx, name.service, name.content, ids)
+		if err != nil {
+			return nil, err
+		}
+		for i, position := range positions {
+			chunk[i].Position = positionOf(position)
+		}
+	}
+	return entries, nil
 }
 
 func cut(entries []Entry, start, first int) Page {
@@ -133,7 +156,7 @@ func (r *Reader) list(ctx context.Context, service string, after views.Key, n in
 func entriesOf(counts []views.Count) []Entry {
 	entries := make([]Entry, len(counts))
 	for i, c := range counts {
-		entries[i] = Entry{c.Episode, c.Views}
+		entries[i] = Entry{Episode: c.Episode, Views: c.Views}
 	}
 	return entries
 }

@@ -17,12 +17,27 @@ const (
 	Natural           Order = "NATURAL"
 	NaturalDescending Order = "NATURAL_DESCENDING"
 	MostViewed        Order = "MOST_VIEWED"
+	ByPosition        Order = "POSITION"
 )
 
 // An Entry is one episode of a listing.
 type Entry struct {
 	Episode string
 	Views   int64
+	// Position is set in the order ByPosition alone. Higher is earlier, and 0 is none.
+	Position uint64
+}
+
+// positionOf returns a number that falls as a position rises.
+func positionOf(position *float64) uint64 {
+	if position == nil {
+		return 0
+	}
+	bits := math.Float64bits(math.Abs(*position))
+	if *position < 0 {
+		return math.MaxInt64 + bits
+	}
+	return math.MaxInt64 - bits
 }
 
 func (o Order) compare(a, b Entry) int { return o.compareKeys(o.key(a), o.key(b)) }
@@ -57,6 +72,9 @@ func (o Order) key(e Entry) string {
 	key := make([]byte, 0, 64)
 	if o == MostViewed {
 		key = binary.BigEndian.AppendUint64(key, math.MaxInt64-uint64(e.Views))
+	}
+	if o == ByPosition {
+		key = binary.BigEndian.AppendUint64(key, ^e.Position)
 	}
 	if o != IDDescending {
 		key = append(appendNatural(key, e.Episode), 0)

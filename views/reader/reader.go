@@ -9,6 +9,7 @@ import (
 	"viewcount/internal/ground/memo"
 	"viewcount/views"
 	"viewcount/views/access"
+	"viewcount/views/catalogue"
 	"viewcount/views/job"
 )
 
@@ -26,6 +27,7 @@ type Store interface {
 // Options are a [Reader]'s settings and collaborators.
 type Options struct {
 	Jobs       *job.Engine
+	Catalogue  *catalogue.Catalogue
 	Policy     *access.Policy
 	Retention  *views.Retention
 	ShareReads bool // merge concurrent reads, which pays when the store is across a network
@@ -39,6 +41,7 @@ type Reader struct {
 	ctx       context.Context // the server's own
 	store     Store
 	jobs      *job.Engine
+	catalogue *catalogue.Catalogue
 	policy    *access.Policy
 	retention *views.Retention
 	now       func() time.Time
@@ -55,7 +58,7 @@ type Reader struct {
 // New returns a reader whose shared reads run under ctx.
 func New(ctx context.Context, store Store, opts Options) *Reader {
 	return &Reader{
-		ctx: ctx, store: store, jobs: opts.Jobs, policy: opts.Policy, retention: opts.Retention, now: opts.Now,
+		ctx: ctx, store: store, jobs: opts.Jobs, catalogue: opts.Catalogue, policy: opts.Policy, retention: opts.Retention, now: opts.Now,
 		counts: newRecent(opts, newSharedReads(ctx, store, opts.ShareReads)),
 		scans:  batch.NewLimiter(16, 1024),
 		zones:  views.NewZones(),

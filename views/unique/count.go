@@ -14,8 +14,8 @@ import (
 // ErrDisabled is the answer of a server that keeps no sketches.
 var ErrDisabled = views.Errorf(views.BadInput, "this server keeps no sketches of viewers; its operator can start it with --unique-viewers ZONE")
 
-// Count estimates the readers of an episode, or of a content if key.Episode is "", in the days that overlap
-// [from, to) and are still kept. The ids must have been checked. Whoever shows it asks
+// Count estimates the readers of an episode, of a content if key.Episode is "", or of the service if key is zero,
+// in the days that overlap [from, to) and are still kept. The ids must have been checked. Whoever shows it asks
 // [access.Policy.MaySeeHistory] first.
 func (v *Viewers) Count(ctx context.Context, service string, key views.Key, from, to time.Time) (int64, error) {
 	if !v.Enabled() {

@@ -96,7 +96,9 @@ func (v *Viewers) storeGroup(ctx context.Context, collection views.Collection, d
 	for _, day := range days {
 		content := day.keyPrefix("") + v.run
 		for episode, hashes := range all[day] {
-			additions[day.keyPrefix(episode)+v.run] = [][]uint64{hashes}
+			if episode != "" {
+				additions[day.keyPrefix(episode)+v.run] = [][]uint64{hashes}
+			}
 			additions[content] = append(additions[content], hashes)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package unique estimates how many readers saw an episode or a content, from a HyperLogLog sketch for
+// Package unique estimates how many readers saw an episode, a content or a service, from a HyperLogLog sketch for
 // each day.
 //
 // Each run of a server stores sketches of its own, so none needs a lock, and a read merges them all.
@@ -56,7 +56,7 @@ type Viewers struct {
 	weight           int // of waiting
 }
 
-// A titleDay is one content on one date of the zone, numbered like a UTC day.
+// A titleDay is one content, or the whole service if that is "", on one date of the zone, numbered like a UTC day.
 type titleDay struct {
 	service, content string
 	date             views.Day
@@ -117,7 +117,8 @@ func (v *Viewers) dateOf(t time.Time) views.Day {
 	return views.Day((t.Unix() + int64(offset)) / (24 * 3600))
 }
 
-// Saw notes a reader, whose hash must be the same for all of a content's episodes. It does no I/O.
+// Saw notes a reader, whose hash must be the same for all of a content's episodes. The zero key is
+// the whole service, whose readers are noted apart. It does no I/O.
 func (v *Viewers) Saw(service string, key views.Key, at views.Slot, reader views.Hash) {
 	day := titleDay{service, key.Content, v.dateOf(at.Time())}
 	v.mu.Lock()
