@@ -30,11 +30,14 @@ const (
 // Seed backfills the two months before now, and then plays the [story]. The same now gives the same traffic.
 func Seed(ctx context.Context, domain *core.Core, now time.Time) error {
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, s := range catalogue() {
+	for _, s := range allServices() {
 		for from := now.Add(-past).Truncate(time.Hour); from.Before(now); from = from.Add(day) {
 			if err := s.seedDay(ctx, domain, random, from, now); err != nil {
 				return fmt.Errorf("generating traffic for %s: %w", s.id, err)
 			}
+		}
+		if err := s.describe(ctx, domain, now); err != nil {
+			return fmt.Errorf("describing %s: %w", s.id, err)
 		}
 	}
 	if err := story(ctx, domain, now); err != nil {
@@ -75,6 +78,7 @@ func (s service) noteReaders(domain *core.Core, random *rand.Rand, deltas []view
 			var reader views.Hash
 			binary.BigEndian.PutUint64(reader[:], rand.NewPCG(random.Uint64N(size), 0).Uint64())
 			domain.Viewers.Saw(s.id, d.Key, d.Slot, reader)
+			domain.Viewers.Saw(s.id, views.Key{}, d.Slot, reader)
 		}
 	}
 }
@@ -90,7 +94,7 @@ func (s service) audienceOf(title string) (size uint64) {
 
 // Flow continues the traffic of [Seed] until ctx ends. A view that fails is dropped, as a reader's would be.
 func Flow(ctx context.Context, domain *core.Core) {
-	random, services := rand.New(rand.NewPCG(2, 2)), catalogue()
+	random, services := rand.New(rand.NewPCG(2, 2)), allServices()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {

@@ -25,10 +25,13 @@ type service struct {
 	zone     *time.Location
 	peak     float64 // the busiest hour of the day
 	shows    []show
+	names    string // the format of an episode's name
+	// The shows take these groups in turn.
+	creators, genres []string
 }
 
-// catalogue returns the services. Every title is invented.
-func catalogue() []service {
+// allServices returns the services. Every title is invented.
+func allServices() []service {
 	seoul, berlin, chicago := time.FixedZone("", 9*3600), time.FixedZone("", 3600), time.FixedZone("", -6*3600)
 	on := func(zone *time.Location, month time.Month, day, hour int) time.Time {
 		return time.Date(2025, month, day, hour, 0, 0, 0, zone)
@@ -45,20 +48,20 @@ func catalogue() []service {
 			{rising, 260, on(seoul, 9, 2, 19)},
 			{Attacked, 180, on(seoul, 7, 3, 19)},
 			{withdrawn, 120, on(seoul, 10, 4, 19)},
-		}},
+		}, "%d화", []string{Creator, "creator:윤도하", "creator:Studio Nabi"}, []string{"genre:drama", "genre:romance", "genre:fantasy", "genre:comedy"}},
 		{"video", "part-%d", chicago, 20, []show{
 			{"One Pan, No Plan", 1040, on(chicago, 1, 5, 17)},
 			{"Tiny Engines Explained", 720, on(chicago, 2, 5, 16)},
 			{"Night Trains to Nowhere", 420, on(chicago, 4, 4, 18)},
 			{"Fix It With String", 240, on(chicago, 6, 7, 15)},
 			{"The Balcony Orchard", 100, on(chicago, 9, 1, 17)},
-		}},
+		}, "Part %d", []string{"creator:Odd Hours", "creator:Workbench Films"}, []string{"genre:home", "genre:science", "genre:travel"}},
 		{"podcast", "no-%d", berlin, 9, []show{
 			{"Footnotes at Breakfast", 560, on(berlin, 1, 6, 6)},
 			{"Maps That Were Wrong", 340, on(berlin, 3, 5, 6)},
 			{"Postmortem Tea Party", 200, on(berlin, 5, 2, 7)},
 			{"Ask a Lighthouse", 80, on(berlin, 8, 7, 6)},
-		}},
+		}, "No. %d", []string{"creator:Radio Marginalia", "creator:Ilse Brandvold"}, []string{"genre:history", "genre:history", "genre:talk"}},
 	}
 }
 

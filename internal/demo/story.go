@@ -28,7 +28,7 @@ const (
 // bursts of false views, and a correction of each sort.
 func story(ctx context.Context, domain *core.Core, now time.Time) error {
 	desk := access.Caller{Role: access.Admin, Subject: "demo"}
-	for _, s := range catalogue() {
+	for _, s := range allServices() {
 		if _, err := domain.Ingester.Import(access.WithCaller(ctx, desk), s.oldCounts(now.Add(-past))); err != nil {
 			return err
 		}

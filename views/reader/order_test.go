@@ -25,7 +25,7 @@ func TestOrders(t *testing.T) {
 		slices.Reverse(want)
 		expectOrder(t, NaturalDescending, want)
 	}
-	expectOrder(t, MostViewed, []Entry{{"e", math.MaxInt64}, {"d", 256}, {"2", 1}, {"10", 1}, {"c", 0}, {"b", -1}, {"a", math.MinInt64}})
+	expectOrder(t, MostViewed, []Entry{{"e", math.MaxInt64, 0}, {"d", 256, 0}, {"2", 1, 0}, {"10", 1, 0}, {"c", 0, 0}, {"b", -1, 0}, {"a", math.MinInt64, 0}})
 }
 
 func expectOrder(t *testing.T, order Order, want []Entry) {
