@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -37,7 +37,8 @@ func (s *sorter) digest() (digest string, sample []uint32, err error) {
 	var text, last []byte
 	var repeats uint64
 	err = s.each(byDay, func(r row) error {
-		text, last = fmt.Appendf(last[:0], "%s\x00%s\x00%s\x00%d\x00%d\n", r.service, r.Content, r.Episode, r.At, r.Views), text
+		text, last = append(last[:0], r.service+"\x00"+r.Content+"\x00"+r.Episode+"\x00"...), text
+		text = append(strconv.AppendInt(append(strconv.AppendInt(text, r.At, 10), 0), r.Views, 10), '\n')
 		if repeats++; !bytes.Equal(text, last) { // equal rows, as a log has, are so many different ones
 			repeats = 0
 		}

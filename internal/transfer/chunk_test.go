@@ -50,7 +50,10 @@ func TestDigestAndChunksAreAStoredFormat(t *testing.T) {
 	for seed := range uint64(2) {
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 		s := sorted(t, byDay, rows)
-		digest, _, err := s.digest()
+		digest, sample, err := s.digest()
+		if got, want := fmt.Sprint(len(sample), sample[0], sample[len(sample)-1]), "1024 2216411 2062620999"; got != want {
+			t.Errorf("the sample's size and ends are %s, want %s", got, want)
+		}
 		if want := "8977f78d51c84f58b1f715aa6e8b6940919d05269cf8f90b38d69cc3202efe28"; digest != want || err != nil {
 			t.Errorf("the digest is %s, %v; want %s", digest, err, want)
 		}

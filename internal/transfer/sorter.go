@@ -1,11 +1,11 @@
 package transfer
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -78,7 +78,9 @@ func (s *sorter) add(o order, r row) error {
 	k = binary.BigEndian.AppendUint32(k, day)
 	k = append(append(k, r.Content...), 0)
 	k = append(append(k, r.Episode...), 0)
-	k, _ = binary.Append(k, binary.BigEndian, []int64{r.At, r.Views, int64(r.line)}) // int64s always encode
+	for _, n := range [...]int64{r.At, r.Views, int64(r.line)} {
+		k = binary.BigEndian.AppendUint64(k, uint64(n))
+	}
 	k = append(k, byte(r.labels), r.gaps, bit(r.noted), bit(r.null))
 	s.key = k
 	if err := s.pending.Set(k, nil, nil); err != nil || s.pending.Len() < 64<<10 {
@@ -122,10 +124,10 @@ func (s *sorter) each(o order, visit func(row) error) (err error) {
 }
 
 func decode(k []byte) (r row) {
-	service, k, _ := bytes.Cut(k[1:], []byte{0})
-	content, k, _ := bytes.Cut(k[4:], []byte{0})
-	episode, k, _ := bytes.Cut(k, []byte{0})
-	r.service, r.Content, r.Episode = string(service), string(content), string(episode)
+	const tail = 3*8 + 4
+	ids, k := string(k[1:len(k)-tail-1]), k[len(k)-tail:]
+	r.service, ids, _ = strings.Cut(ids, "\x00")
+	r.Content, r.Episode, _ = strings.Cut(ids[4:], "\x00")
 	r.At = int64(binary.BigEndian.Uint64(k))
 	r.Views = int64(binary.BigEndian.Uint64(k[8:]))
 	r.line = int(binary.BigEndian.Uint64(k[16:]))

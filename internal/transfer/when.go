@@ -68,7 +68,7 @@ func newDateWatch(l layout) (w dateWatch) {
 func (w *dateWatch) see(fields []string, line int) {
 	*w = slices.DeleteFunc(*w, func(c *timeColumn) bool {
 		cell := strings.TrimSpace(field(fields, c.place))
-		if cell == c.last || absent(cell) {
+		if cell == c.last || absent(cell) || len(cell) > 10 && len(c.last) > 10 && cell[4] == '-' && cell[:11] == c.last[:11] { // the same day again
 			return false
 		}
 		c.last = cell

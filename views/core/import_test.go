@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -245,5 +246,74 @@ func TestAChunksKeyIsAStoredFormat(t *testing.T) {
 	got := fmt.Sprintf("%x %x %t", store.last.Key, store.last.Payload, store.last.Permanent)
 	if want := "37d17659cafd2da89ba1a6d93abd7012 74e1c3f81fa7d3047525d7735cde759b true"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+// A haltingStore fails the compare-and-set that brings its countdown to 0.
+type haltingStore struct {
+	views.Store
+	countdown atomic.Int32
+}
+
+func (s *haltingStore) SwapEntry(ctx context.Context, c views.Collection, key string, old, value []byte) (bool, error) {
+	if c.Name == "imports" && s.countdown.Add(-1) == 0 {
+		return false, errors.New("the server died")
+	}
+	return s.Store.SwapEntry(ctx, c, key, old, value)
+}
+
+func TestAReplacementThatIsCutOffBetweenItsTwoRecords(t *testing.T) {
+	inner, err := embedded.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = inner.Close() }()
+	store := &haltingStore{Store: inner}
+	counter, err := core.New(t.Context(), store, core.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer counter.Close()
+
+	in := counter.Ingester
+	for i, step := range []struct {
+		old, next string
+		dieAt     int32
+		want      string // the error's code, and the stages of a, b and c
+	}{
+		{"", "a", 0, " held absent absent"},
+		{"a", "b", 2, "UNAVAILABLE leaving absent absent"},
+		{"a", "c", 0, "BAD_USER_INPUT leaving absent absent"},
+		{"", "b", 0, " held held absent"}, // b has come by itself, which frees a
+		{"a", "b", 0, "BAD_USER_INPUT held held absent"},
+		{"b", "", 0, " held absent absent"},
+		{"a", "c", 4, "UNAVAILABLE replaced absent arriving"},
+		{"c", "", 0, "BAD_USER_INPUT replaced absent arriving"},
+		{"a", "c", 0, " replaced absent held"},
+		{"c", "", 0, " absent absent absent"},
+	} {
+		store.countdown.Store(step.dieAt)
+		file := func(name string) views.File {
+			return views.File{Digest: name, Stage: views.Absent, Description: views.Description{Text: name}}
+		}
+		change := views.Change{Old: file(step.old), New: file(step.next)}
+		plan, err := in.PlanChange(t.Context(), change)
+		if change.Name = plan.Name; err == nil {
+			_, err = in.BeginChange(t.Context(), change)
+		}
+		if err == nil {
+			_, err = in.FinishChange(t.Context(), change)
+		}
+		got := string(views.CodeOf(err))
+		for _, name := range []string{"a", "b", "c"} {
+			stage, err := in.FileStage(t.Context(), name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got += " " + string(cmp.Or(stage, views.Absent))
+		}
+		if got != step.want {
+			t.Fatalf("step %d: got %q, %v; want %q", i, got, err, step.want)
+		}
 	}
 }
