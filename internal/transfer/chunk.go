@@ -37,7 +37,8 @@ func (s *sorter) digest() (digest string, sample []uint32, err error) {
 	var text, last []byte
 	var repeats uint64
 	err = s.each(byDay, func(r row) error {
-		text, last = append(last[:0], r.service+"\x00"+r.Content+"\x00"+r.Episode+"\x00"...), text
+		text, last = last[:0], text
+		text = append(text, r.service+"\x00"+r.Content+"\x00"+r.Episode+"\x00"...)
 		text = append(strconv.AppendInt(append(strconv.AppendInt(text, r.At, 10), 0), r.Views, 10), '\n')
 		if repeats++; !bytes.Equal(text, last) { // equal rows, as a log has, are so many different ones
 			repeats = 0
