@@ -51,7 +51,7 @@ func (l *lab) prices(ctx context.Context) error {
 			return err
 		}
 		delete(l.seeded, kind+d.name) // its mutations are not in the ledger
-		if err := errors.Join(addViewersAndRecords(ctx, srv), awaitIdle(srv)); err != nil {
+		if err := errors.Join(addViewersAndRecords(ctx, srv), l.describe(ctx, srv, inventNames(d.contents), d.contents), awaitIdle(srv)); err != nil {
 			return err
 		}
 		worst := map[string]cost{}

@@ -58,6 +58,9 @@ func hosts() map[string][]host {
 			query("1,000 titles", "contents(serviceId:$s contentIds:$ids){%s}"),
 		},
 		"Service": {query("the service", "service(serviceId:$s){%s}")},
+		"Group": {
+			query("all titles", `service(serviceId:$s){group(groupId:"viewed"){%s}}`), query("ten titles", `service(serviceId:$s){group(groupId:"creator0"){%s}}`),
+		},
 		"EpisodeConnection": {
 			query("a busy title", listing), query("a long title", content("long", "episodes(first:1){%s}")),
 			query("20 titles", "contents(serviceId:$s contentIds:$twenty){episodes{%s}}"),
@@ -88,6 +91,8 @@ func arguments() map[string]map[string]string {
 		more["11 titles"] = "serviceId:$s period:LAST_30_DAYS among:_ELEVEN"
 		more["all titles, every period"] = "serviceId:$s period:_PERIOD among:$among"
 		more["many zones"] = "serviceId:$s period:LAST_WEEK timeZone:_ZONE"
+		more["a group"] = `serviceId:$s period:_PERIOD group:"viewed"`
+		more["a span"] = "serviceId:$s from:_MONTH to:$to"
 		return more
 	}
 	return map[string]map[string]string{
@@ -107,9 +112,13 @@ func arguments() map[string]map[string]string {
 		"moveEpisode": one(`serviceId:$s from:{contentId:_CONTENT episodeId:"e0002"} to:{contentId:"moved" episodeId:"1"}` + why),
 		"views":       spans, "history": spans, "uniqueViewers": spans,
 		"viewCount":        {"": "episodeIds:null", "100 episodes": "episodeIds:$episodes"},
-		"Service.contents": one("first:10 after:_AFTERCONTENT"),
+		"Service.contents": {"": "first:10 after:_AFTERCONTENT", "a search": `search:"a" after:_AFTERCONTENT`},
+		"Group.contents":   one("first:10 after:_AFTERCONTENT"), "group": one("groupId:_NEW"), "groups": one("first:1000"),
+		"rank":     {"": "period:_PERIOD", "many zones": "period:LAST_WEEK timeZone:_ZONE"},
+		"describe": one("serviceId:$s entries:{contentId:_CONTENT name:_NEW}"),
 		"Content.episodes": {
 			"by id": "first:10 after:_AFTEREPISODE", "in order": "first:_FIRST orderBy:NATURAL", "most viewed": "first:_FIRST orderBy:MOST_VIEWED",
+			"by position": "first:_FIRST orderBy:POSITION",
 		},
 	}
 }

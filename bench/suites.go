@@ -28,6 +28,8 @@ again and again. A subscription is measured up to its first event.`},
 		{"history", (*lab).history, `The charted title, and its charted episode, have views in every quarter hour of 30 days. A chart is those days
 by UTC day. month-120 and month-1000 ask for the month's views of each episode of a title that long, in reading order, on four connections.`},
 		{"rankings", (*lab).rankings, `Each request is for the top 50 of LAST_7_DAYS. The list of among is sent and parsed with each.`},
+		{"catalogue", (*lab).catalogue, `top-group is the top 50 of LAST_7_DAYS within the group. A search gives the ids and names of its first 50, and
+asks in turn for 100 texts: a name's first word, a whole name, or common words in an order that next to no name has.`},
 		{"sketches", (*lab).sketches, `The first table runs viewers with and without --unique-viewers. The last gives episodes a known number of viewers,
 restarts the server, and reads the estimates. Its bytes include the content's sketch, and on the embedded store the counts and history too.`},
 		{"tracing", (*lab).tracing, `No build lacks tracing, so its cost when off is the share of a CPU profile that is in or beneath its functions.

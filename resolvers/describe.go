@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/vektah/gqlparser/v2/ast"
+
 	"viewcount/views"
 	"viewcount/views/catalogue"
 )
@@ -14,6 +17,7 @@ func (m mutation) Describe(ctx context.Context, serviceID string, entries []map[
 	if len(entries) == 0 {
 		err = cmp.Or(err, policy.MayDescribe(caller, serviceID, views.Key{}, false))
 	}
+	dropUnset(ctx, entries)
 	list := make([]catalogue.Description, len(entries))
 	for i := 0; err == nil && i < len(entries); i++ {
 		d := &list[i]
@@ -31,6 +35,23 @@ func (m mutation) Describe(ctx context.Context, serviceID string, entries []map[
 		return nil, err
 	}
 	return new(int32(len(list))), nil
+}
+
+// dropUnset leaves out each field whose variable was not given, as the specification says. gqlgen reads it as
+// null, which would remove what it names.
+func dropUnset(ctx context.Context, entries []map[string]any) {
+	list := graphql.GetFieldContext(ctx).Field.Arguments.ForName("entries").Value
+	items := list.Children
+	if list.Kind == ast.ObjectValue {
+		items = ast.ChildValueList{{Value: list}}
+	}
+	for i, item := range items {
+		for _, field := range item.Value.Children {
+			if _, given := graphql.GetOperationContext(ctx).Variables[field.Value.Raw]; field.Value.Kind == ast.Variable && !given {
+				delete(entries[i], field.Name)
+			}
+		}
+	}
 }
 
 // descriptionOf takes the values that gqlgen has read, and checks them.

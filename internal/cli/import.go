@@ -72,7 +72,7 @@ func (c *importCmd) Run(ctx context.Context, con *console) (err error) {
 		defer func() { _ = old.Close() }()
 		opts.Replaces = transfer.Source{Reader: old, Name: filepath.Base(c.Replaces)}
 	}
-	file, err := c.open(ctx, con)
+	file, err := openInput(ctx, con, c.File)
 	if err != nil {
 		return err
 	}
@@ -147,9 +147,9 @@ func (c *importCmd) readingFlags() string {
 	return strings.Join(flags, " ")
 }
 
-func (c *importCmd) open(ctx context.Context, con *console) (io.ReadCloser, error) {
-	if c.File != "-" {
-		return os.Open(c.File)
+func openInput(ctx context.Context, con *console, path string) (io.ReadCloser, error) {
+	if path != "-" {
+		return os.Open(path)
 	}
 	// A read of standard input cannot be interrupted, but a read of this pipe can.
 	r, w := io.Pipe()

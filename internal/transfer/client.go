@@ -69,16 +69,23 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 	return nil, c.refusal(resp)
 }
 
-func (c *Client) refusal(resp *http.Response) error {
-	var body struct {
-		Errors []struct {
-			Message    string
-			Extensions struct{ Code views.Code }
-		}
+// refusals are the errors of a reply, as GraphQL writes them.
+type refusals struct {
+	Errors []struct {
+		Message    string
+		Extensions struct{ Code views.Code }
 	}
+}
+
+func (r refusals) first() error {
+	return &views.Error{Code: r.Errors[0].Extensions.Code, Message: r.Errors[0].Message}
+}
+
+func (c *Client) refusal(resp *http.Response) error {
+	var body refusals
 	switch {
 	case json.NewDecoder(resp.Body).Decode(&body) == nil && len(body.Errors) > 0:
-		return &views.Error{Code: body.Errors[0].Extensions.Code, Message: body.Errors[0].Message}
+		return body.first()
 	case resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests:
 		return views.Errorf(views.OutcomeUnknown, "%s answered %s", c.base.Redacted(), resp.Status)
 	case resp.Header.Get("Location") != "":

@@ -57,6 +57,11 @@ type reader struct {
 }
 
 func newReader(file io.Reader, dialect Dialect) (*reader, error) {
+	return openReader(file, dialect, dialect.findLayout)
+}
+
+// openReader leaves it to findLayout what the file's columns are.
+func openReader(file io.Reader, dialect Dialect, findLayout func(lines []string) (layout, error)) (*reader, error) {
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), headBytes)
 	head, err := text.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -69,7 +74,7 @@ func newReader(file io.Reader, dialect Dialect) (*reader, error) {
 	if bytes.IndexByte(head, '\n') < 0 { // Excel's "CSV (Macintosh)" ends its lines with CR alone
 		newline, lines = '\r', transform.NewReader(text, runes.Map(crToLF))
 	}
-	l, err := dialect.findLayout(strings.Split(string(head), string(newline)))
+	l, err := findLayout(strings.Split(string(head), string(newline)))
 	if err != nil {
 		return nil, err
 	}
@@ -92,22 +97,30 @@ func crToLF(r rune) rune {
 	return r
 }
 
+// record returns the next fields that are not all blank, and their line, or io.EOF.
+func (r *reader) record() (fields []string, line int, err error) {
+	for blank(fields) {
+		fields, err = r.csv.Read()
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, 0, &Fault{r.skip + bad.StartLine, errors.New(`a quote is misplaced or never closed; write a"b as "a""b", or pass --cqlsh if cqlsh wrote the file`)}
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	line, _ = r.csv.FieldPos(0)
+	return fields, r.skip + line, nil
+}
+
 // next returns the next row, or io.EOF. After a [Fault], reading can go on.
 func (r *reader) next() (row, error) {
 	for {
-		fields, err := r.csv.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return row{}, &Fault{r.skip + bad.StartLine, errors.New(`a quote is misplaced or never closed; write a"b as "a""b", or pass --cqlsh if cqlsh wrote the file`)}
-		}
+		fields, line, err := r.record()
 		if err != nil {
 			return row{}, err
 		}
-		if blank(fields) {
-			continue
-		}
-		line, _ := r.csv.FieldPos(0)
 		parsed, err := r.parse(fields)
-		parsed.line = r.skip + line
+		parsed.line = line
 		if (err != nil || r.dialect.OnePerRow) && r.repeats(fields) { // in a log, the header may read as a row
 			continue
 		}

@@ -37,6 +37,7 @@ func RunCounts(t *testing.T, open Opener) {
 func Run(t *testing.T, open Opener) {
 	RunCounts(t, open)
 	run(t, open, []test{
+		{"descriptions", descriptions}, {"unfinished description", unfinishedDescription},
 		{"collections", collections}, {"watching", watching},
 		{"concurrent views", concurrentViews}, {"sums", sums}, {"dated viewers", datedViewers}, {"dated keys", datedKeys}, {"keys alone", keysAlone},
 		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
