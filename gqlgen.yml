@@ -22,6 +22,9 @@ models:
   EpisodeKey: {model: viewcount/resolvers/scalar.EpisodeKey}
   ViewInput: {model: viewcount/resolvers/scalar.ViewInput}
   Description: {model: "map[string]interface{}"} # which tells null from a field that is left out
+  Tag: {model: viewcount/resolvers/scalar.Tag}
+  TagDeclaration: {model: viewcount/views.TagDeclaration}
+  Slice: {model: viewcount/views/reader.Slice}
   Outcome: {model: viewcount/views.Outcome}
   Period: {model: viewcount/resolvers/scalar.Period}
   Step: {model: viewcount/resolvers/scalar.Step}

@@ -140,7 +140,7 @@ type variable struct {
 
 func newAuthor(contents, long int, now time.Time) (_ *author, err error) {
 	a := &author{schema: graph.NewExecutableSchema(graph.Config{}).Schema()}
-	if a.model, err = price.New(a.schema, func() time.Duration { return 400 * 24 * time.Hour }); err != nil {
+	if a.model, err = price.New(a.schema, func() time.Duration { return 400 * 24 * time.Hour }, nil); err != nil {
 		return nil, err
 	}
 	a.setValues(contents, long, now)

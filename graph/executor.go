@@ -49,9 +49,9 @@ type ComplexityRoot struct {
 // region    ************************** generated!.gotpl **************************
 
 type MutationResolver interface {
-	IncrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, viewerID *string, idempotencyKey *string, at *time.Time, reason *string) (*ViewResult, error)
+	IncrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, viewerID *string, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*ViewResult, error)
 	IncrementViews(ctx context.Context, views []*scalar.ViewInput) ([]*ViewResult, error)
-	DecrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, idempotencyKey *string, at *time.Time, reason *string) (*ViewResult, error)
+	DecrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*ViewResult, error)
 	ClearViews(ctx context.Context, serviceID string, contentID string, episodeID *string, from *time.Time, to *time.Time, reason string, idempotencyKey string) (*Correction, error)
 	MoveEpisode(ctx context.Context, serviceID string, from scalar.EpisodeKey, to scalar.EpisodeKey, reason string, idempotencyKey string) (*Correction, error)
 	SetHidden(ctx context.Context, serviceID string, contentID string, hidden bool, reason string) (*Correction, error)
@@ -66,8 +66,9 @@ type QueryResolver interface {
 	Node(ctx context.Context, id string) (loaders.Node, error)
 	Nodes(ctx context.Context, ids []string) ([]loaders.Node, error)
 	Services(ctx context.Context, first int32) ([]string, error)
-	TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from *time.Time, to *time.Time) (*loaders.Ranking, error)
-	TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from *time.Time, to *time.Time) (*loaders.Ranking, error)
+	Tags(ctx context.Context) ([]*views.TagDeclaration, error)
+	TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from *time.Time, to *time.Time, where []*scalar.Tag) (*loaders.Ranking, error)
+	TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from *time.Time, to *time.Time, where []*scalar.Tag) (*loaders.Ranking, error)
 	TrendingContents(ctx context.Context, serviceID string, first int32, among []string, group *string) (*loaders.Ranking, error)
 	Corrections(ctx context.Context, serviceID string, contentID *string, first int32, after *string) (*CorrectionConnection, error)
 }
@@ -223,6 +224,8 @@ type Query {
 
   "Up to 1,000 services that have counts, in ascending byte order. The list is at most a minute old."
   services(first: Int! = 100): [ID!]
+  "The tags that views may have, in the order that they are declared in."
+  tags: [TagDeclaration!]!
   "A page of a service's most viewed contents."
   topContents(
     serviceId: ID!
@@ -240,6 +243,8 @@ type Query {
     "With ` + "`" + `to` + "`" + `, in place of ` + "`" + `period` + "`" + `: the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Guarded as history is."
     from: Time
     to: Time
+    "Counts only the views that have all of these names, with any of the values given for each. Not with ` + "`" + `ALL_TIME` + "`" + `."
+    where: [Tag!]
   ): ContentRanking
   "A page of the most viewed episodes of a service, or of one of its contents."
   topEpisodes(
@@ -259,6 +264,8 @@ type Query {
     "With ` + "`" + `to` + "`" + `, in place of ` + "`" + `period` + "`" + `: the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Guarded as history is."
     from: Time
     to: Time
+    "Counts only the views that have all of these names, with any of the values given for each. Not with ` + "`" + `ALL_TIME` + "`" + `."
+    where: [Tag!]
   ): EpisodeRanking
   """
   Up to 100 of the contents that are rising fastest, by the score (views − usual) ÷ (usual + 100). ` + "`" + `views` + "`" + ` are those
@@ -293,6 +300,8 @@ type Mutation {
     at: Time
     "Why, for ` + "`" + `corrections` + "`" + `, where an admin's write is recorded. Up to 1,000 bytes."
     reason: String
+    "Facts about the view, each name once. A value that is not declared counts as ` + "`" + `other` + "`" + `."
+    tags: [Tag!]
   ): ViewResult
   "Counts up to 1,000 views. Results are in the order sent, and each succeeds or fails by itself."
   incrementViews(views: [ViewInput!]!): [ViewResult]!
@@ -312,6 +321,8 @@ type Mutation {
     at: Time
     "Why, for ` + "`" + `corrections` + "`" + `, where an admin's write is recorded. Up to 1,000 bytes."
     reason: String
+    "The tags of the views to subtract. Without them, they come off the untagged views."
+    tags: [Tag!]
   ): ViewResult
 
   "For admins: takes away the views of an episode or of a whole content, from its total and its history alike."
@@ -379,11 +390,13 @@ type Episode implements Node {
   "The content that holds this episode."
   content: Content!
   "Views in the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Undated and expired views are in none."
-  views(from: Time!, to: Time!): Int64
+  views(from: Time!, to: Time!, "Keeps the views that have all of these names, with any of the values given for each." where: [Tag!]): Int64
+  "` + "`" + `views` + "`" + `, divided by one tag, most viewed first. The slices add up to it, and none is 0."
+  breakdown(by: String!, from: Time!, to: Time!, "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Slice!]
   "An estimate of the distinct ` + "`" + `viewerId` + "`" + `s in the whole days that overlap ` + "`" + `[from, to)` + "`" + `, in the zone of ` + "`" + `--unique-viewers` + "`" + `."
   uniqueViewers(from: Time!, to: Time!): Int64
   "Views in each whole step that overlaps ` + "`" + `[from, to)` + "`" + `, empty ones included: 1,000 at most."
-  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
+  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC", "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Interval!]
 }
 
 "A title, which holds episodes."
@@ -405,11 +418,13 @@ type Content implements Node {
   "Whether ` + "`" + `setHidden` + "`" + ` has taken it out of the rankings. Null only beside an error."
   hidden: Boolean
   "Views in the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Undated and expired views are in none."
-  views(from: Time!, to: Time!): Int64
+  views(from: Time!, to: Time!, "Keeps the views that have all of these names, with any of the values given for each." where: [Tag!]): Int64
+  "` + "`" + `views` + "`" + `, divided by one tag, most viewed first. The slices add up to it, and none is 0."
+  breakdown(by: String!, from: Time!, to: Time!, "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Slice!]
   "An estimate of the distinct ` + "`" + `viewerId` + "`" + `s in the whole days that overlap ` + "`" + `[from, to)` + "`" + `, in the zone of ` + "`" + `--unique-viewers` + "`" + `."
   uniqueViewers(from: Time!, to: Time!): Int64
   "Views in each whole step that overlaps ` + "`" + `[from, to)` + "`" + `, empty ones included: 1,000 at most."
-  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
+  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC", "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Interval!]
 }
 
 """
@@ -423,9 +438,11 @@ type Group {
   "Its contents, viewed or not, up to 1,000 a page, in ascending byte order of their ids."
   contents(first: Int! = 50, after: String): ContentConnection
   "Views in the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Undated and expired views are in none."
-  views(from: Time!, to: Time!): Int64
+  views(from: Time!, to: Time!, "Keeps the views that have all of these names, with any of the values given for each." where: [Tag!]): Int64
+  "` + "`" + `views` + "`" + `, divided by one tag, most viewed first. The slices add up to it, and none is 0."
+  breakdown(by: String!, from: Time!, to: Time!, "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Slice!]
   "Views in each whole step that overlaps ` + "`" + `[from, to)` + "`" + `, empty ones included: 1,000 at most."
-  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
+  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC", "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Interval!]
 }
 
 "A site or an app, whose contents are counted apart from every other's."
@@ -434,9 +451,11 @@ type Service {
   "The sum over all its contents. Null only beside an error."
   viewCount: Int64
   "Views in the quarter hours that overlap ` + "`" + `[from, to)` + "`" + `. Undated and expired views are in none."
-  views(from: Time!, to: Time!): Int64
+  views(from: Time!, to: Time!, "Keeps the views that have all of these names, with any of the values given for each." where: [Tag!]): Int64
+  "` + "`" + `views` + "`" + `, divided by one tag, most viewed first. The slices add up to it, and none is 0."
+  breakdown(by: String!, from: Time!, to: Time!, "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Slice!]
   "Views in each whole step that overlaps ` + "`" + `[from, to)` + "`" + `, empty ones included: 1,000 at most."
-  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC"): [Interval!]
+  history(from: Time!, to: Time!, step: Step! = DAY, "An IANA name, such as ` + "`" + `Asia/Seoul` + "`" + `." timeZone: String! = "UTC", "As in ` + "`" + `views` + "`" + `." where: [Tag!]): [Interval!]
   "Its contents, up to 1,000 a page, in ascending byte order of their ids. Those with a total of 0 and no history are left out."
   contents(
     first: Int! = 50
@@ -487,6 +506,29 @@ input ViewInput {
   viewerId: ID
   idempotencyKey: ID
   at: Time
+  tags: [Tag!]
+}
+
+"A fact about a view, such as its country. A value matches whatever its case."
+input Tag {
+  name: String!
+  value: String!
+}
+
+"A tag that this server's operator has declared."
+type TagDeclaration {
+  name: String!
+  "A view with any other value counts as ` + "`" + `other` + "`" + `."
+  values: [String!]!
+  "Whether only a writer, an admin or a token's claim may set it, and only an analyst or an admin may read figures by it."
+  trusted: Boolean!
+}
+
+"The views that have one value of a tag."
+type Slice {
+  "As it is declared, or ` + "`" + `other` + "`" + `. Null for the views that lack the tag."
+  value: String
+  views: Int64!
 }
 
 "What became of a write."
@@ -717,6 +759,8 @@ func (ec *executionContext) childFields_Content(ctx context.Context, field graph
 		return ec.fieldContext_Content_hidden(ctx, field)
 	case "views":
 		return ec.fieldContext_Content_views(ctx, field)
+	case "breakdown":
+		return ec.fieldContext_Content_breakdown(ctx, field)
 	case "uniqueViewers":
 		return ec.fieldContext_Content_uniqueViewers(ctx, field)
 	case "history":
@@ -827,6 +871,8 @@ func (ec *executionContext) childFields_Episode(ctx context.Context, field graph
 		return ec.fieldContext_Episode_content(ctx, field)
 	case "views":
 		return ec.fieldContext_Episode_views(ctx, field)
+	case "breakdown":
+		return ec.fieldContext_Episode_breakdown(ctx, field)
 	case "uniqueViewers":
 		return ec.fieldContext_Episode_uniqueViewers(ctx, field)
 	case "history":
@@ -879,6 +925,8 @@ func (ec *executionContext) childFields_Group(ctx context.Context, field graphql
 		return ec.fieldContext_Group_contents(ctx, field)
 	case "views":
 		return ec.fieldContext_Group_views(ctx, field)
+	case "breakdown":
+		return ec.fieldContext_Group_breakdown(ctx, field)
 	case "history":
 		return ec.fieldContext_Group_history(ctx, field)
 	}
@@ -949,6 +997,8 @@ func (ec *executionContext) childFields_Service(ctx context.Context, field graph
 		return ec.fieldContext_Service_viewCount(ctx, field)
 	case "views":
 		return ec.fieldContext_Service_views(ctx, field)
+	case "breakdown":
+		return ec.fieldContext_Service_breakdown(ctx, field)
 	case "history":
 		return ec.fieldContext_Service_history(ctx, field)
 	case "contents":
@@ -963,6 +1013,28 @@ func (ec *executionContext) childFields_Service(ctx context.Context, field graph
 		return ec.fieldContext_Service_historySince(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Service", field.Name)
+}
+
+func (ec *executionContext) childFields_Slice(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "value":
+		return ec.fieldContext_Slice_value(ctx, field)
+	case "views":
+		return ec.fieldContext_Slice_views(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Slice", field.Name)
+}
+
+func (ec *executionContext) childFields_TagDeclaration(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_TagDeclaration_name(ctx, field)
+	case "values":
+		return ec.fieldContext_TagDeclaration_values(ctx, field)
+	case "trusted":
+		return ec.fieldContext_TagDeclaration_trusted(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type TagDeclaration", field.Name)
 }
 
 func (ec *executionContext) childFields_ViewResult(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1099,6 +1171,44 @@ func (ec *executionContext) childFields___Type(ctx context.Context, field graphq
 
 // region    ***************************** args.gotpl *****************************
 
+func (ec *executionContext) field_Content_breakdown_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "by",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["by"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg3
+	return args, nil
+}
+
 func (ec *executionContext) field_Content_episodes_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1164,6 +1274,14 @@ func (ec *executionContext) field_Content_history_args(ctx context.Context, rawA
 		return nil, err
 	}
 	args["timeZone"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg4
 	return args, nil
 }
 
@@ -1252,6 +1370,52 @@ func (ec *executionContext) field_Content_views_args(ctx context.Context, rawArg
 		return nil, err
 	}
 	args["to"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg2
+	return args, nil
+}
+
+func (ec *executionContext) field_Episode_breakdown_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "by",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["by"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg3
 	return args, nil
 }
 
@@ -1290,6 +1454,14 @@ func (ec *executionContext) field_Episode_history_args(ctx context.Context, rawA
 		return nil, err
 	}
 	args["timeZone"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg4
 	return args, nil
 }
 
@@ -1334,6 +1506,52 @@ func (ec *executionContext) field_Episode_views_args(ctx context.Context, rawArg
 		return nil, err
 	}
 	args["to"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg2
+	return args, nil
+}
+
+func (ec *executionContext) field_Group_breakdown_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "by",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["by"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg3
 	return args, nil
 }
 
@@ -1394,6 +1612,14 @@ func (ec *executionContext) field_Group_history_args(ctx context.Context, rawArg
 		return nil, err
 	}
 	args["timeZone"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg4
 	return args, nil
 }
 
@@ -1416,6 +1642,14 @@ func (ec *executionContext) field_Group_views_args(ctx context.Context, rawArgs 
 		return nil, err
 	}
 	args["to"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg2
 	return args, nil
 }
 
@@ -1540,6 +1774,14 @@ func (ec *executionContext) field_Mutation_decrementView_args(ctx context.Contex
 		return nil, err
 	}
 	args["reason"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "tags",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["tags"] = arg7
 	return args, nil
 }
 
@@ -1632,6 +1874,14 @@ func (ec *executionContext) field_Mutation_incrementView_args(ctx context.Contex
 		return nil, err
 	}
 	args["reason"] = arg7
+	arg8, err := graphql.ProcessArgField(ctx, rawArgs, "tags",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["tags"] = arg8
 	return args, nil
 }
 
@@ -2026,6 +2276,14 @@ func (ec *executionContext) field_Query_topContents_args(ctx context.Context, ra
 		return nil, err
 	}
 	args["to"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg9
 	return args, nil
 }
 
@@ -2112,6 +2370,14 @@ func (ec *executionContext) field_Query_topEpisodes_args(ctx context.Context, ra
 		return nil, err
 	}
 	args["to"] = arg9
+	arg10, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg10
 	return args, nil
 }
 
@@ -2150,6 +2416,44 @@ func (ec *executionContext) field_Query_trendingContents_args(ctx context.Contex
 		return nil, err
 	}
 	args["group"] = arg3
+	return args, nil
+}
+
+func (ec *executionContext) field_Service_breakdown_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "by",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["by"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "from",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["from"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "to",
+		func(ctx context.Context, v any) (time.Time, error) {
+			return ec.unmarshalNTime2timeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["to"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg3
 	return args, nil
 }
 
@@ -2262,6 +2566,14 @@ func (ec *executionContext) field_Service_history_args(ctx context.Context, rawA
 		return nil, err
 	}
 	args["timeZone"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg4
 	return args, nil
 }
 
@@ -2306,6 +2618,14 @@ func (ec *executionContext) field_Service_views_args(ctx context.Context, rawArg
 		return nil, err
 	}
 	args["to"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) ([]*scalar.Tag, error) {
+			return ec.unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg2
 	return args, nil
 }
 
@@ -2715,7 +3035,7 @@ func (ec *executionContext) _Content_views(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time))
+			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
@@ -2743,6 +3063,50 @@ func (ec *executionContext) fieldContext_Content_views(ctx context.Context, fiel
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Content_views_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Content_breakdown(ctx context.Context, field graphql.CollectedField, obj *loaders.Content) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Content_breakdown(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Breakdown(ctx, fc.Args["by"].(string), fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []*reader.Slice) graphql.Marshaler {
+			return ec.marshalOSlice2ᚕᚖviewcountᚋviewsᚋreaderᚐSliceᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Content_breakdown(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Content",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Slice(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Content_breakdown_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -2803,7 +3167,7 @@ func (ec *executionContext) _Content_history(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string))
+			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*views.Interval) graphql.Marshaler {
@@ -3650,7 +4014,7 @@ func (ec *executionContext) _Episode_views(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time))
+			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
@@ -3678,6 +4042,50 @@ func (ec *executionContext) fieldContext_Episode_views(ctx context.Context, fiel
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Episode_views_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Episode_breakdown(ctx context.Context, field graphql.CollectedField, obj *loaders.Episode) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Episode_breakdown(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Breakdown(ctx, fc.Args["by"].(string), fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []*reader.Slice) graphql.Marshaler {
+			return ec.marshalOSlice2ᚕᚖviewcountᚋviewsᚋreaderᚐSliceᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Episode_breakdown(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Episode",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Slice(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Episode_breakdown_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -3738,7 +4146,7 @@ func (ec *executionContext) _Episode_history(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string))
+			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*views.Interval) graphql.Marshaler {
@@ -4101,7 +4509,7 @@ func (ec *executionContext) _Group_views(ctx context.Context, field graphql.Coll
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time))
+			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
@@ -4135,6 +4543,50 @@ func (ec *executionContext) fieldContext_Group_views(ctx context.Context, field 
 	return fc, nil
 }
 
+func (ec *executionContext) _Group_breakdown(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Group_breakdown(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Breakdown(ctx, fc.Args["by"].(string), fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []*reader.Slice) graphql.Marshaler {
+			return ec.marshalOSlice2ᚕᚖviewcountᚋviewsᚋreaderᚐSliceᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Group_breakdown(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Group",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Slice(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Group_breakdown_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Group_history(ctx context.Context, field graphql.CollectedField, obj *loaders.Group) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -4145,7 +4597,7 @@ func (ec *executionContext) _Group_history(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string))
+			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*views.Interval) graphql.Marshaler {
@@ -4235,7 +4687,7 @@ func (ec *executionContext) _Mutation_incrementView(ctx context.Context, field g
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().IncrementView(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(string), fc.Args["episodeId"].(string), fc.Args["by"].(int32), fc.Args["viewerId"].(*string), fc.Args["idempotencyKey"].(*string), fc.Args["at"].(*time.Time), fc.Args["reason"].(*string))
+			return ec.Resolvers.Mutation().IncrementView(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(string), fc.Args["episodeId"].(string), fc.Args["by"].(int32), fc.Args["viewerId"].(*string), fc.Args["idempotencyKey"].(*string), fc.Args["at"].(*time.Time), fc.Args["reason"].(*string), fc.Args["tags"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *ViewResult) graphql.Marshaler {
@@ -4323,7 +4775,7 @@ func (ec *executionContext) _Mutation_decrementView(ctx context.Context, field g
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().DecrementView(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(string), fc.Args["episodeId"].(string), fc.Args["by"].(int32), fc.Args["idempotencyKey"].(*string), fc.Args["at"].(*time.Time), fc.Args["reason"].(*string))
+			return ec.Resolvers.Mutation().DecrementView(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(string), fc.Args["episodeId"].(string), fc.Args["by"].(int32), fc.Args["idempotencyKey"].(*string), fc.Args["at"].(*time.Time), fc.Args["reason"].(*string), fc.Args["tags"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *ViewResult) graphql.Marshaler {
@@ -4977,6 +5429,38 @@ func (ec *executionContext) fieldContext_Query_services(ctx context.Context, fie
 	return fc, nil
 }
 
+func (ec *executionContext) _Query_tags(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Query_tags(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Query().Tags(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []*views.TagDeclaration) graphql.Marshaler {
+			return ec.marshalNTagDeclaration2ᚕᚖviewcountᚋviewsᚐTagDeclarationᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Query_tags(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Query",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_TagDeclaration(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Query_topContents(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -4987,7 +5471,7 @@ func (ec *executionContext) _Query_topContents(ctx context.Context, field graphq
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().TopContents(ctx, fc.Args["serviceId"].(string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32), fc.Args["group"].(*string), fc.Args["from"].(*time.Time), fc.Args["to"].(*time.Time))
+			return ec.Resolvers.Query().TopContents(ctx, fc.Args["serviceId"].(string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32), fc.Args["group"].(*string), fc.Args["from"].(*time.Time), fc.Args["to"].(*time.Time), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
@@ -5031,7 +5515,7 @@ func (ec *executionContext) _Query_topEpisodes(ctx context.Context, field graphq
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().TopEpisodes(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(*string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32), fc.Args["group"].(*string), fc.Args["from"].(*time.Time), fc.Args["to"].(*time.Time))
+			return ec.Resolvers.Query().TopEpisodes(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(*string), fc.Args["period"].(views.Period), fc.Args["first"].(int32), fc.Args["timeZone"].(string), fc.Args["among"].([]string), fc.Args["offset"].(int32), fc.Args["group"].(*string), fc.Args["from"].(*time.Time), fc.Args["to"].(*time.Time), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *loaders.Ranking) graphql.Marshaler {
@@ -5609,7 +6093,7 @@ func (ec *executionContext) _Service_views(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time))
+			return obj.Views(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
@@ -5643,6 +6127,50 @@ func (ec *executionContext) fieldContext_Service_views(ctx context.Context, fiel
 	return fc, nil
 }
 
+func (ec *executionContext) _Service_breakdown(ctx context.Context, field graphql.CollectedField, obj *loaders.Service) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Service_breakdown(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return obj.Breakdown(ctx, fc.Args["by"].(string), fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["where"].([]*scalar.Tag))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []*reader.Slice) graphql.Marshaler {
+			return ec.marshalOSlice2ᚕᚖviewcountᚋviewsᚋreaderᚐSliceᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Service_breakdown(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Service",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Slice(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Service_breakdown_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Service_history(ctx context.Context, field graphql.CollectedField, obj *loaders.Service) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -5653,7 +6181,7 @@ func (ec *executionContext) _Service_history(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string))
+			return obj.History(ctx, fc.Args["from"].(time.Time), fc.Args["to"].(time.Time), fc.Args["step"].(views.Step), fc.Args["timeZone"].(string), fc.Args["where"].([]*scalar.Tag))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*views.Interval) graphql.Marshaler {
@@ -5886,6 +6414,52 @@ func (ec *executionContext) fieldContext_Service_historySince(_ context.Context,
 	return graphql.NewScalarFieldContext("Service", field, false, false, "Time")
 }
 
+func (ec *executionContext) _Slice_value(ctx context.Context, field graphql.CollectedField, obj *reader.Slice) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Slice_value(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Value, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Slice_value(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Slice", field, false, false, "String")
+}
+
+func (ec *executionContext) _Slice_views(ctx context.Context, field graphql.CollectedField, obj *reader.Slice) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Slice_views(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Views, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
+			return ec.marshalNInt642int64(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Slice_views(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Slice", field, false, false, "Int64")
+}
+
 func (ec *executionContext) _Subscription_episodeChanged(ctx context.Context, field graphql.CollectedField) (ret func(ctx context.Context) graphql.Marshaler) {
 	return graphql.ResolveFieldStream(
 		ctx,
@@ -5972,6 +6546,75 @@ func (ec *executionContext) fieldContext_Subscription_contentChanged(ctx context
 		return fc, err
 	}
 	return fc, nil
+}
+
+func (ec *executionContext) _TagDeclaration_name(ctx context.Context, field graphql.CollectedField, obj *views.TagDeclaration) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_TagDeclaration_name(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Name, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_TagDeclaration_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("TagDeclaration", field, false, false, "String")
+}
+
+func (ec *executionContext) _TagDeclaration_values(ctx context.Context, field graphql.CollectedField, obj *views.TagDeclaration) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_TagDeclaration_values(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Values, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_TagDeclaration_values(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("TagDeclaration", field, false, false, "String")
+}
+
+func (ec *executionContext) _TagDeclaration_trusted(ctx context.Context, field graphql.CollectedField, obj *views.TagDeclaration) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_TagDeclaration_trusted(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Trusted, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_TagDeclaration_trusted(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("TagDeclaration", field, false, false, "Boolean")
 }
 
 func (ec *executionContext) _ViewResult_outcome(ctx context.Context, field graphql.CollectedField, obj *ViewResult) (ret graphql.Marshaler) {
@@ -7326,6 +7969,12 @@ func (ec *executionContext) _Content(ctx context.Context, sel ast.SelectionSet, 
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Content_views(ctx, field, obj)
 				})
+		case "breakdown":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Content_breakdown(ctx, field, obj)
+				})
 		case "uniqueViewers":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
 				true, false,
@@ -7697,6 +8346,12 @@ func (ec *executionContext) _Episode(ctx context.Context, sel ast.SelectionSet, 
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Episode_views(ctx, field, obj)
 				})
+		case "breakdown":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Episode_breakdown(ctx, field, obj)
+				})
 		case "uniqueViewers":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
 				true, false,
@@ -7884,6 +8539,12 @@ func (ec *executionContext) _Group(ctx context.Context, sel ast.SelectionSet, ob
 				true, false,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Group_views(ctx, field, obj)
+				})
+		case "breakdown":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Group_breakdown(ctx, field, obj)
 				})
 		case "history":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
@@ -8146,6 +8807,12 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Query_services(ctx, field)
 				})
+		case "tags":
+			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Query_tags(ctx, field)
+				})
 		case "topContents":
 			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
 				true, false,
@@ -8347,6 +9014,12 @@ func (ec *executionContext) _Service(ctx context.Context, sel ast.SelectionSet, 
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Service_views(ctx, field, obj)
 				})
+		case "breakdown":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Service_breakdown(ctx, field, obj)
+				})
 		case "history":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
 				true, false,
@@ -8398,6 +9071,44 @@ func (ec *executionContext) _Service(ctx context.Context, sel ast.SelectionSet, 
 	return out
 }
 
+var sliceImplementors = []string{"Slice"}
+
+func (ec *executionContext) _Slice(ctx context.Context, sel ast.SelectionSet, obj *reader.Slice) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, sliceImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("Slice")
+		case "value":
+			out.Values[i] = ec._Slice_value(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "views":
+			out.Values[i] = ec._Slice_views(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
 var subscriptionImplementors = []string{"Subscription"}
 
 func (ec *executionContext) _Subscription(ctx context.Context, sel ast.SelectionSet) func(ctx context.Context) graphql.Marshaler {
@@ -8418,6 +9129,49 @@ func (ec *executionContext) _Subscription(ctx context.Context, sel ast.Selection
 	default:
 		panic("unknown field " + strconv.Quote(fields[0].Name))
 	}
+}
+
+var tagDeclarationImplementors = []string{"TagDeclaration"}
+
+func (ec *executionContext) _TagDeclaration(ctx context.Context, sel ast.SelectionSet, obj *views.TagDeclaration) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, tagDeclarationImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("TagDeclaration")
+		case "name":
+			out.Values[i] = ec._TagDeclaration_name(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "values":
+			out.Values[i] = ec._TagDeclaration_values(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "trusted":
+			out.Values[i] = ec._TagDeclaration_trusted(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
 }
 
 var viewResultImplementors = []string{"ViewResult"}
@@ -9278,6 +10032,14 @@ func (ec *executionContext) marshalNService2ᚖviewcountᚋresolversᚋloaders�
 	return ec._Service(ctx, sel, v)
 }
 
+func (ec *executionContext) marshalNSlice2ᚖviewcountᚋviewsᚋreaderᚐSlice(ctx context.Context, sel ast.SelectionSet, v *reader.Slice) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "Slice!")
+		return graphql.Null
+	}
+	return ec._Slice(ctx, sel, v)
+}
+
 func (ec *executionContext) unmarshalNStep2viewcountᚋviewsᚐStep(ctx context.Context, v any) (views.Step, error) {
 	res, err := scalar.UnmarshalStep(v)
 	return res, graphql.ErrorOnPath(ctx, err)
@@ -9304,6 +10066,65 @@ func (ec *executionContext) marshalNString2string(ctx context.Context, sel ast.S
 		graphql.AddInvalidNullFromMarshaler(ctx, "String!")
 	}
 	return res
+}
+
+func (ec *executionContext) unmarshalNString2ᚕstringᚄ(ctx context.Context, v any) ([]string, error) {
+	vSlice := graphql.CoerceList(v)
+	var err error
+	res := make([]string, len(vSlice))
+	for i := range vSlice {
+		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
+		res[i], err = ec.unmarshalNString2string(ctx, vSlice[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return res, nil
+}
+
+func (ec *executionContext) marshalNString2ᚕstringᚄ(ctx context.Context, sel ast.SelectionSet, v []string) graphql.Marshaler {
+	ret := make(graphql.Array, len(v))
+	for i := range v {
+		ret[i] = ec.marshalNString2string(ctx, sel, v[i])
+	}
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
+func (ec *executionContext) unmarshalNTag2ᚖviewcountᚋresolversᚋscalarᚐTag(ctx context.Context, v any) (*scalar.Tag, error) {
+	var res = new(scalar.Tag)
+	err := res.UnmarshalGQL(v)
+	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalNTagDeclaration2ᚕᚖviewcountᚋviewsᚐTagDeclarationᚄ(ctx context.Context, sel ast.SelectionSet, v []*views.TagDeclaration) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNTagDeclaration2ᚖviewcountᚋviewsᚐTagDeclaration(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
+func (ec *executionContext) marshalNTagDeclaration2ᚖviewcountᚋviewsᚐTagDeclaration(ctx context.Context, sel ast.SelectionSet, v *views.TagDeclaration) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "TagDeclaration!")
+		return graphql.Null
+	}
+	return ec._TagDeclaration(ctx, sel, v)
 }
 
 func (ec *executionContext) unmarshalNTime2timeᚐTime(ctx context.Context, v any) (time.Time, error) {
@@ -9757,6 +10578,25 @@ func (ec *executionContext) marshalONode2viewcountᚋresolversᚋloadersᚐNode(
 	return ec._Node(ctx, sel, v)
 }
 
+func (ec *executionContext) marshalOSlice2ᚕᚖviewcountᚋviewsᚋreaderᚐSliceᚄ(ctx context.Context, sel ast.SelectionSet, v []*reader.Slice) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNSlice2ᚖviewcountᚋviewsᚋreaderᚐSlice(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
 func (ec *executionContext) unmarshalOString2ᚖstring(ctx context.Context, v any) (*string, error) {
 	if v == nil {
 		return nil, nil
@@ -9773,6 +10613,23 @@ func (ec *executionContext) marshalOString2ᚖstring(ctx context.Context, sel as
 	_ = ctx
 	res := graphql.MarshalString(*v)
 	return res
+}
+
+func (ec *executionContext) unmarshalOTag2ᚕᚖviewcountᚋresolversᚋscalarᚐTagᚄ(ctx context.Context, v any) ([]*scalar.Tag, error) {
+	if v == nil {
+		return nil, nil
+	}
+	vSlice := graphql.CoerceList(v)
+	var err error
+	res := make([]*scalar.Tag, len(vSlice))
+	for i := range vSlice {
+		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
+		res[i], err = ec.unmarshalNTag2ᚖviewcountᚋresolversᚋscalarᚐTag(ctx, vSlice[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return res, nil
 }
 
 func (ec *executionContext) unmarshalOTime2ᚖtimeᚐTime(ctx context.Context, v any) (*time.Time, error) {

@@ -24,7 +24,7 @@ import (
 )
 
 func TestEveryFieldHasACost(t *testing.T) {
-	_, err := cost.New(graph.NewExecutableSchema(graph.Config{}).Schema(), nil)
+	_, err := cost.New(graph.NewExecutableSchema(graph.Config{}).Schema(), nil, nil)
 	storetest.Equal(t, "the schema's rules", err, nil)
 }
 
@@ -34,7 +34,7 @@ func TestAFieldWithoutAWholeRuleIsRefused(t *testing.T) {
 		type Query { unheard: Int node(id: ID! = ""): Node _service: Any }
 		interface Node { id: ID! } union Any = Interval | ViewResult
 		type Other implements Node { id: ID! } type Interval { views: String } type ViewResult { episode: [Other] }`})
-	model, err := cost.New(schema, nil)
+	model, err := cost.New(schema, nil, nil)
 	texttest.Expect(t, fmt.Sprint(err), "Query.unheard", "Other.id", "Interval.views", "ViewResult.episode")
 	for query, field := range map[string]string{
 		`{ unheard }`: "Query.unheard", `{ node { id } }`: "Other.id", `{ _service { ... on Interval { views } } }`: "Interval.views",

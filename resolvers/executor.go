@@ -37,7 +37,7 @@ func New(domain *core.Core, log *slog.Logger, metrics prometheus.Registerer) *Ex
 	r := &root{domain: domain, feeds: live.New(domain, metrics), write: direct.Write, shortcuts: true}
 	schema := graph.NewExecutableSchema(graph.Config{Resolvers: r})
 	r.sdl = subgraphSDL(schema.Schema())
-	costs, err := cost.New(schema.Schema(), domain.Reader.HistoryLength)
+	costs, err := cost.New(schema.Schema(), domain.Reader.HistoryLength, domain.Policy.Tags())
 	if err != nil {
 		log.Error("some fields are refused", "cause", err)
 	}

@@ -12,17 +12,17 @@ import (
 
 type mutation struct{ *root }
 
-func (m mutation) IncrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, viewerID, idempotencyKey *string, at *time.Time, reason *string) (*graph.ViewResult, error) {
+func (m mutation) IncrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, viewerID, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*graph.ViewResult, error) {
 	return m.one(ctx, views.View{
 		Service: serviceID, Key: views.Key{Content: contentID, Episode: episodeID},
-		By: int64(by), ViewerID: viewerID, IdempotencyKey: idempotencyKey, At: at, Reason: reason,
+		By: int64(by), ViewerID: viewerID, IdempotencyKey: idempotencyKey, At: at, Reason: reason, Tags: scalar.Tags(tags),
 	})
 }
 
-func (m mutation) DecrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, idempotencyKey *string, at *time.Time, reason *string) (*graph.ViewResult, error) {
+func (m mutation) DecrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*graph.ViewResult, error) {
 	return m.one(ctx, views.View{
 		Service: serviceID, Key: views.Key{Content: contentID, Episode: episodeID},
-		By: int64(by), Subtract: true, IdempotencyKey: idempotencyKey, At: at, Reason: reason,
+		By: int64(by), Subtract: true, IdempotencyKey: idempotencyKey, At: at, Reason: reason, Tags: scalar.Tags(tags),
 	})
 }
 

@@ -59,3 +59,12 @@ func (q query) Services(ctx context.Context, first int32) ([]string, error) {
 	services, err := q.domain.Rankings.Services(ctx)
 	return append([]string{}, services[:min(len(services), int(first))]...), err
 }
+
+func (q query) Tags(context.Context) ([]*views.TagDeclaration, error) {
+	declared := q.domain.Policy.Tags()
+	list := make([]*views.TagDeclaration, len(declared))
+	for i := range declared {
+		list[i] = &declared[i]
+	}
+	return list, nil
+}

@@ -8,13 +8,14 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 
 	"viewcount/resolvers/loaders"
+	"viewcount/resolvers/scalar"
 	"viewcount/views"
 	"viewcount/views/ranking"
 )
 
-func (q query) TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from, to *time.Time) (*loaders.Ranking, error) {
+func (q query) TopContents(ctx context.Context, serviceID string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from, to *time.Time, where []*scalar.Tag) (*loaders.Ranking, error) {
 	req := ranking.Request{Service: serviceID, Period: period, TimeZone: timeZone, Among: among, Offset: int(offset), First: int(first)}
-	if _, err := q.narrow(ctx, &req, group, from, to); err != nil {
+	if _, err := q.narrow(ctx, &req, group, from, to, where); err != nil {
 		return nil, err
 	}
 	return rank(ctx, q.domain.Rankings.TopContents, req)
@@ -22,13 +23,13 @@ func (q query) TopContents(ctx context.Context, serviceID string, period views.P
 
 func (q query) TrendingContents(ctx context.Context, serviceID string, first int32, among []string, group *string) (*loaders.Ranking, error) {
 	req := ranking.Request{Service: serviceID, Among: among, First: int(first)}
-	if _, err := q.narrow(ctx, &req, group, nil, nil); err != nil {
+	if _, err := q.narrow(ctx, &req, group, nil, nil, nil); err != nil {
 		return nil, err
 	}
 	return rank(ctx, q.domain.Rankings.Trending, req)
 }
 
-func (q query) TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from, to *time.Time) (*loaders.Ranking, error) {
+func (q query) TopEpisodes(ctx context.Context, serviceID string, contentID *string, period views.Period, first int32, timeZone string, among []string, offset int32, group *string, from, to *time.Time, where []*scalar.Tag) (*loaders.Ranking, error) {
 	req := ranking.Request{Service: serviceID, Period: period, TimeZone: timeZone, Among: among, Offset: int(offset), First: int(first)}
 	if contentID != nil {
 		if err := views.CheckID("contentId", *contentID); err != nil {
@@ -36,15 +37,15 @@ func (q query) TopEpisodes(ctx context.Context, serviceID string, contentID *str
 		}
 		req.Content = *contentID
 	}
-	narrowedTo, err := q.narrow(ctx, &req, group, from, to)
+	narrowedTo, err := q.narrow(ctx, &req, group, from, to, where)
 	if err = cmp.Or(err, q.domain.Policy.MaySeeEpisodeRanking(callerOf(ctx), serviceID, narrowedTo...)); err != nil {
 		return nil, err
 	}
 	return rank(ctx, q.domain.Rankings.TopEpisodes, req)
 }
 
-// narrow gives a request its group and its span. It returns contents that hold all that is ranked, or nil for any.
-func (q query) narrow(ctx context.Context, req *ranking.Request, group *string, from, to *time.Time) (contents []string, err error) {
+// narrow gives a request its group, its tags and its span. It returns contents that hold all that is ranked, or nil for any.
+func (q query) narrow(ctx context.Context, req *ranking.Request, group *string, from, to *time.Time, where []*scalar.Tag) (contents []string, err error) {
 	if req.Group, err = loaders.FindGroup(ctx, q.domain, req.Service, group); err != nil {
 		return nil, err
 	}
@@ -54,6 +55,13 @@ func (q query) narrow(ctx context.Context, req *ranking.Request, group *string, 
 		contents = []string{req.Content}
 	case contents == nil && group != nil:
 		contents, whole = req.Group.Public, *group
+	}
+	if req.Where, err = q.domain.Policy.Tags().Where(scalar.Tags(where)); err != nil {
+		return nil, err
+	}
+	// An order by a trusted tag is a figure too.
+	if err := q.domain.Policy.MaySeeTagsOf(callerOf(ctx), req.Service, whole, contents, req.Where.Names()); err != nil {
+		return nil, err
 	}
 	switch {
 	case from == nil && to == nil:

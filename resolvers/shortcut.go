@@ -86,14 +86,20 @@ func (r *root) plainPage(args ast.ArgumentList, variables map[string]any) graphq
 	return func(ctx context.Context) (any, error) { return query{r}.Episodes(ctx, service, keys) }
 }
 
-// plainView returns nil unless every argument is an id, given as a string or left out.
+// plainView returns nil unless every argument is the tags or an id, given as a string or left out.
 func (r *root) plainView(args ast.ArgumentList, variables map[string]any) graphql.Resolver {
 	view := views.View{By: 1}
 	for _, arg := range args {
 		value, _ := arg.Value.Value(variables)
 		id, isText := value.(string)
 		switch {
-		case value == nil && (arg.Name == "viewerId" || arg.Name == "idempotencyKey"):
+		case value == nil && (arg.Name == "viewerId" || arg.Name == "idempotencyKey" || arg.Name == "tags"):
+		case arg.Name == "tags":
+			tags, err := scalar.UnmarshalTags(value)
+			if err != nil {
+				return nil
+			}
+			view.Tags = scalar.Tags(tags)
 		case !isText:
 			return nil
 		case arg.Name == "serviceId":

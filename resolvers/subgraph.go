@@ -36,6 +36,7 @@ func subgraphSDL(schema *ast.Schema) string {
 				}}}
 			}
 		}
+		def.Fields = withoutTags(def.Fields)
 		doc.Definitions = append(doc.Definitions, &def)
 		for _, f := range def.Fields {
 			add(f.Type.Name())
@@ -51,4 +52,16 @@ func subgraphSDL(schema *ast.Schema) string {
 	sdl.WriteString(`extend schema @link(url: "https://specs.apollo.dev/federation/v2.0", import: ["@key"])` + "\n\n")
 	formatter.NewFormatter(&sdl, formatter.WithIndent("  ")).FormatSchemaDocument(&doc)
 	return sdl.String()
+}
+
+// withoutTags leaves out the fields and arguments of the input Tag, since many a catalogue has a type of that name.
+func withoutTags(fields ast.FieldList) (kept ast.FieldList) {
+	for _, f := range fields {
+		if f.Type.Name() != "Tag" {
+			field := *f
+			field.Arguments = slices.DeleteFunc(slices.Clone(f.Arguments), func(arg *ast.ArgumentDefinition) bool { return arg.Type.Name() == "Tag" })
+			kept = append(kept, &field)
+		}
+	}
+	return kept
 }

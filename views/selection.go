@@ -40,6 +40,15 @@ func Select(key Key) Selection {
 // is empty if those are equal.
 type Intervals []Slot
 
+// EachSlot returns an interval for each slot in [from, to).
+func EachSlot(from, to Slot) Intervals {
+	in := make(Intervals, to-from+1)
+	for i := range in {
+		in[i] = from + Slot(i)
+	}
+	return in
+}
+
 // Hours returns the hours [from, to) that the intervals overlap.
 func (in Intervals) Hours() (from, to Hour) {
 	if in[0] == in[len(in)-1] {

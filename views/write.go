@@ -15,6 +15,7 @@ type View struct {
 	IdempotencyKey *string
 	At             *time.Time
 	Reason         *string // for the record of an admin's write
+	Tags           []Tag   // as the client gave them
 }
 
 // A Hash stands in the store for a value that must not be stored.

@@ -36,6 +36,8 @@ type serveCmd struct {
 	CacheMaxAge   time.Duration `group:"Counting:" default:"0s" help:"How long a CDN may keep the answer to a query sent by GET."`
 	UniqueViewers string        `group:"Counting:" placeholder:"ZONE" help:"Estimate unique viewers for each day of this time zone, such as Asia/Seoul. A store keeps its first zone."`
 
+	Tags tagFlags `group:"Tags:" embed:""`
+
 	MetricsListen   string        `group:"Operations:" placeholder:"ADDRESS" help:"An address to serve /metrics and /debug/pprof/ on. Keep it private."`
 	MaxDelay        time.Duration `group:"Operations:" default:"20ms" help:"Under overload, how long a view may queue before the excess is refused. 0 refuses nothing for delay."`
 	ShutdownDelay   time.Duration `group:"Operations:" default:"0s" help:"How long to go on serving after SIGTERM, with /readyz failing."`
@@ -82,7 +84,8 @@ func (c *serveCmd) options() (core.Options, httpapi.Options, error) {
 	must(headerName.MatchString(c.ClientIPHeader), "--client-ip-header is %q; give the name of one header, such as X-Forwarded-For", c.ClientIPHeader)
 
 	keys, keysErr := c.Keys.read(nil)
-	errs = append(errs, keysErr)
+	tags, tagHeaders, tagsErr := c.Tags.read(len(entries(c.TrustedProxies)) > 0)
+	errs = append(errs, keysErr, tagsErr)
 	private := c.PrivateHistory || c.PrivateEpisodeRankings
 	must(!private || len(keys.Admin)+len(keys.Writer)+len(keys.Secrets)+len(keys.Public) > 0 || keysErr != nil,
 		"--private-history needs --admin-token, --jwt-secret or --jwt-key-file, or nobody could read history")
@@ -90,14 +93,14 @@ func (c *serveCmd) options() (core.Options, httpapi.Options, error) {
 	rules := core.Options{
 		ViewerWindow: c.ViewerWindow, HistoryDays: c.HistoryDays, MaxStaleness: c.MaxStaleness, UniqueViewers: c.UniqueViewers,
 		Access: access.Options{
-			RateLimit: c.RateLimit, Services: entries(c.Services), RequireToken: len(keys.Writer) > 0,
+			RateLimit: c.RateLimit, Services: entries(c.Services), RequireToken: len(keys.Writer) > 0, Tags: tags,
 			PrivateHistory: private, PrivateEpisodeRankings: c.PrivateEpisodeRankings, PublicRankingViews: c.PublicRankingViews,
 		},
 	}
 	for _, id := range rules.Access.Services {
 		errs = append(errs, views.CheckID("an id in --services", id))
 	}
-	web := httpapi.Options{Keyring: access.NewKeyring(keys, time.Now), ClientIPHeader: c.ClientIPHeader, CacheMaxAge: c.CacheMaxAge}
+	web := httpapi.Options{Keyring: access.NewKeyring(keys, time.Now), ClientIPHeader: c.ClientIPHeader, TagHeaders: tagHeaders, CacheMaxAge: c.CacheMaxAge}
 	for _, entry := range entries(c.CORSOrigins) {
 		origin, ok := parseOrigin(entry)
 		must(ok, "--cors-origins: %q is not an origin; give a scheme and a host with no path, such as https://example.com, or * for all", entry)

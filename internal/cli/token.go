@@ -22,6 +22,7 @@ type tokenCmd struct {
 	Contents []string `placeholder:"ID" help:"The contents that it is confined to."`
 	Episodes []string `placeholder:"ID" help:"The episodes that it is confined to."`
 	Groups   []string `placeholder:"ID" help:"The groups of the catalogue, to whose contents it is confined."`
+	Tags     []string `placeholder:"NAME=VALUE" help:"The tags of its holder's views, such as access=paid."`
 	JWT      jwtFlags `embed:""`
 }
 
@@ -31,7 +32,7 @@ func (*tokenCmd) Help() string {
 Examples:
 
 	viewcount token --jwt-secret-file jwt.secret --role analyst --sub kim --services webtoon --groups creator:kim --exp 720h
-	viewcount token --jwt-secret-file jwt.secret --role viewer --sub reader-17`
+	viewcount token --jwt-secret-file jwt.secret --role viewer --sub reader-17 --tags access=paid`
 }
 
 func (c *tokenCmd) Run(con *console) error {
@@ -50,7 +51,11 @@ func (c *tokenCmd) Run(con *console) error {
 	if c.Role == access.Viewer.String() || c.Sub != "" {
 		err = errors.Join(err, views.CheckID("--sub", c.Sub))
 	}
-	if err := errors.Join(err, confine(claims, "services", c.Services), confine(claims, "contents", c.Contents), confine(claims, "episodes", c.Episodes), confine(claims, "groups", c.Groups)); err != nil {
+	tags, tagsErr := claimTags(c.Tags)
+	if len(tags) > 0 {
+		claims["tags"] = tags
+	}
+	if err := errors.Join(err, tagsErr, confine(claims, "services", c.Services), confine(claims, "contents", c.Contents), confine(claims, "episodes", c.Episodes), confine(claims, "groups", c.Groups)); err != nil {
 		return err
 	}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secrets[0]))

@@ -51,8 +51,7 @@ func newAddresses(opts Options) *addresses {
 
 // of returns no address for a program on this host that is not a proxy.
 func (a *addresses) of(r *http.Request) netip.Addr {
-	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // the server's own text for a TCP peer
-	peer := remote.Addr().Unmap().WithZone("")
+	peer := peerOf(r)
 	switch {
 	case a.trusts(peer):
 		return a.forwarded(r, peer)
@@ -62,6 +61,11 @@ func (a *addresses) of(r *http.Request) netip.Addr {
 	default:
 		return peer
 	}
+}
+
+func peerOf(r *http.Request) netip.Addr {
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // the server's own text for a TCP peer
+	return remote.Addr().Unmap().WithZone("")
 }
 
 func (a *addresses) trusts(addr netip.Addr) bool {

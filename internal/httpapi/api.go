@@ -31,6 +31,7 @@ type Options struct {
 	Origins        []string
 	TrustedProxies []netip.Prefix
 	ClientIPHeader string                // the one header that they are believed on; "" is any of the usual three
+	TagHeaders     map[string]string     // by tag, the canonical name of the header that they are believed on
 	CacheMaxAge    time.Duration         // of queries by GET
 	Gate           *overload.Gate        // defaults to one that refuses nothing
 	Backup         func(io.Writer) error // nil unless the store is the embedded one
@@ -71,7 +72,7 @@ func New(domain *core.Core, opts Options) *Handler {
 	a := &api{
 		opts: opts, domain: domain, log: opts.Log,
 		exec:     resolvers.New(domain, opts.Log, opts.Metrics),
-		callers:  callers{opts.Keyring, newAddresses(opts), newRobots()},
+		callers:  callers{opts.Keyring, newAddresses(opts), newRobots(), domain.Policy.Tags(), opts.TagHeaders},
 		origins:  newOrigins(opts.Origins),
 		gate:     cmp.Or(opts.Gate, overload.New(0, time.Now, nil)),
 		memory:   newMemory(),

@@ -76,9 +76,9 @@ func (c *call) span() (time.Time, time.Duration) {
 func (c *call) keys(n int)   { c.fail(spend(&c.budget.Keys, c.in.objects*n, maxKeys, "keys")) }
 func (c *call) writes(n int) { c.fail(spend(&c.budget.Writes, c.in.objects*n, maxWrites, "writes")) }
 
-// history charges for some reads of a span, and returns the days of each. A day may be 25 hours long.
+// history charges for some reads of a span, and returns the price of each in days. A day may be 25 hours long.
 func (c *call) history(reads int, span time.Duration) (days int) {
-	days = int(max(min(span, c.kept())-time.Hour-1, 0)/(24*time.Hour)) + 1
+	days = (int(max(min(span, c.kept())-time.Hour-1, 0)/(24*time.Hour)) + 1) * c.dayPrice()
 	c.fail(spend(&c.budget.HistoryDays, reads*days, maxHistoryDays, "days of history"))
 	return days
 }

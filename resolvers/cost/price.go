@@ -19,6 +19,7 @@ type Model struct {
 	types  map[string]*objectType
 	kept   func() time.Duration
 	zones  views.Zones
+	tags   views.DeclaredTags
 }
 
 type objectType struct {
@@ -29,8 +30,8 @@ type objectType struct {
 
 // New returns the model of a schema, on a server whose history is as long as kept says. Its error lists
 // the fields that lack a whole rule: the model works all the same, and refuses them.
-func New(schema *ast.Schema, kept func() time.Duration) (*Model, error) {
-	m := &Model{schema, map[string]*objectType{}, kept, views.NewZones()}
+func New(schema *ast.Schema, kept func() time.Duration, tags views.DeclaredTags) (*Model, error) {
+	m := &Model{schema, map[string]*objectType{}, kept, views.NewZones(), tags}
 	declared := rules()
 	var faults []string
 	for name, def := range schema.Types {

@@ -57,6 +57,7 @@ func rules() map[string]map[string]rule {
 			"content":          lookup,
 			"contents":         {length: contentsByID},
 			"services":         {length: services, text: fixed(anyID)},
+			"tags":             {length: func(c *call) int { return len(c.tags) }},
 			"topContents":      ranked,
 			"topEpisodes":      {charge: rankEpisodes},
 			"trendingContents": ranked,
@@ -91,6 +92,7 @@ func rules() map[string]map[string]rule {
 			"position":  {charge: described},
 			"history":   history,
 			"views":     summed,
+			"breakdown": {length: breakdown},
 
 			"uniqueViewers": {charge: viewers},
 		},
@@ -106,6 +108,7 @@ func rules() map[string]map[string]rule {
 			"hidden":    {charge: func(c *call) { c.keys(1) }},
 			"history":   history,
 			"views":     summed,
+			"breakdown": {length: breakdown},
 
 			"uniqueViewers": {charge: viewers},
 		},
@@ -113,6 +116,7 @@ func rules() map[string]map[string]rule {
 			"serviceId":    serviceID,
 			"viewCount":    wholeScan,
 			"views":        summed,
+			"breakdown":    {length: breakdown},
 			"history":      history,
 			"contents":     {charge: listContents},
 			"historySince": free,
@@ -125,6 +129,7 @@ func rules() map[string]map[string]rule {
 			"groupId":   storedID,
 			"viewCount": wholeScan,
 			"views":     summed,
+			"breakdown": {length: breakdown},
 			"history":   history,
 			"contents":  {charge: listContents},
 		},
@@ -143,6 +148,8 @@ func rules() map[string]map[string]rule {
 		"EpisodeConnection": {"edges": page, "nodes": page, "pageInfo": free, "totalCount": wholeScan},
 		"EpisodeEdge":       {"cursor": cursor, "node": free},
 		"PageInfo":          {"hasNextPage": free, "hasPreviousPage": free, "startCursor": cursor, "endCursor": cursor},
+		"Slice":             {"value": {text: fixed(maxTagText)}, "views": free},
+		"TagDeclaration":    {"name": {text: fixed(maxTagText)}, "values": {length: declaredValues, text: fixed(maxTagText)}, "trusted": free},
 		"Interval":          {"start": free, "views": free},
 		"ContentRanking":    {"asOf": free, "entries": page},
 		"EpisodeRanking":    {"asOf": free, "entries": page},
@@ -211,7 +218,7 @@ func rank(c *call) {
 	} else if c.arg("contentId") != nil {
 		c.inner.sums = func() int { return 1 }
 	}
-	c.fail(spend(&c.budget.Rankings, 1, maxRankings, "rankings"))
+	c.fail(spend(&c.budget.Rankings, c.dayPrice(), maxRankings, "rankings"))
 }
 
 func rankEpisodes(c *call) {

@@ -15,6 +15,7 @@ import (
 	"viewcount/graph"
 	"viewcount/resolvers/loaders"
 	"viewcount/views"
+	"viewcount/views/reader"
 )
 
 // Write returns the JSON of a field's value if its selections are plain, and otherwise the value.
@@ -39,6 +40,8 @@ func Write(ctx context.Context, value any) any {
 		return many(ctx, v, viewResult)
 	case []*views.Interval:
 		return many(ctx, v, interval)
+	case []*reader.Slice:
+		return many(ctx, v, slice)
 	case []*loaders.EpisodeEdge:
 		return many(ctx, v, episodeEdge)
 	case []*loaders.Ranked:
@@ -127,6 +130,24 @@ func interval(op operation, f field) writer[views.Interval] {
 			}
 		case "views":
 			return func(r *reply, in *views.Interval) { r.number(in.Views) }
+		}
+		return nil
+	})
+}
+
+func slice(op operation, f field) writer[reader.Slice] {
+	return object(op, f, "Slice", func(f field) writer[reader.Slice] {
+		switch f.Name {
+		case "value":
+			return func(r *reply, s *reader.Slice) {
+				if s.Value == nil {
+					r.json = append(r.json, "null"...)
+				} else {
+					r.text(*s.Value)
+				}
+			}
+		case "views":
+			return func(r *reply, s *reader.Slice) { r.number(s.Views) }
 		}
 		return nil
 	})

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"viewcount/resolvers/cost"
+	"viewcount/resolvers/scalar"
 	"viewcount/views"
 	"viewcount/views/access"
 	"viewcount/views/catalogue"
 	"viewcount/views/core"
+	"viewcount/views/reader"
 )
 
 // FindGroup returns the group that an argument names, or nil for no argument.
@@ -100,12 +103,18 @@ func (g *Group) ViewCount(ctx context.Context) (*int64, error) {
 }
 
 // readPast reads some days of the group's history, if the caller may see it and the request can afford it.
-func readPast[T any](ctx context.Context, g *Group, days int, read func(context.Context, string, []string) (T, error)) (value T, err error) {
+func readPast[T any](ctx context.Context, g *Group, days int, tags []string, read func(context.Context, string, []string) (T, error)) (value T, err error) {
 	l := of(ctx)
 	caller, _ := access.CallerOf(ctx)
 	contents, err := g.contents(ctx)
 	if err == nil {
 		err = l.domain.Policy.MaySeeHistoryOf(caller, g.service, g.GroupID, contents)
+	}
+	if err == nil {
+		err = l.domain.Policy.MaySeeTagsOf(caller, g.service, g.GroupID, contents, tags)
+	}
+	if tags != nil {
+		days *= cost.TaggedDay(l.domain.Policy.Tags())
 	}
 	if err == nil {
 		err = l.budget().GroupDays(len(contents) * days)
@@ -118,21 +127,36 @@ func readPast[T any](ctx context.Context, g *Group, days int, read func(context.
 }
 
 // Views resolves the field.
-func (g *Group) Views(ctx context.Context, from, to time.Time) (*int64, error) {
+func (g *Group) Views(ctx context.Context, from, to time.Time, where []*scalar.Tag) (*int64, error) {
 	span, err := of(ctx).domain.Reader.NewSpan(from, to)
-	if err != nil {
+	kept, whereErr := filter(ctx, where)
+	if err = cmp.Or(err, whereErr); err != nil {
 		return nil, err
 	}
-	sum, err := readPast(ctx, g, span.Days(), span.ReadTogether)
+	sum, err := readPast(ctx, g, span.Days(), kept.Names(), span.Where(kept).ReadTogether)
 	return &sum, err
 }
 
-// History resolves the field.
-func (g *Group) History(ctx context.Context, from, to time.Time, step views.Step, timeZone string) ([]*views.Interval, error) {
-	chart, err := of(ctx).domain.Reader.NewChart(from, to, step, timeZone)
-	if err != nil {
+// Breakdown resolves the field.
+func (g *Group) Breakdown(ctx context.Context, by string, from, to time.Time, where []*scalar.Tag) ([]*reader.Slice, error) {
+	span, err := of(ctx).domain.Reader.NewSpan(from, to)
+	tag, undeclared := of(ctx).domain.Policy.Tags().Need(by)
+	kept, whereErr := filter(ctx, where)
+	if err = cmp.Or(err, undeclared, whereErr); err != nil {
 		return nil, err
 	}
-	found, err := readPast(ctx, g, chart.Days(), chart.ReadTogether)
+	return readPast(ctx, g, span.Days(), append(kept.Names(), by), func(ctx context.Context, service string, contents []string) ([]*reader.Slice, error) {
+		return span.Where(kept).BreakdownTogether(ctx, service, contents, tag)
+	})
+}
+
+// History resolves the field.
+func (g *Group) History(ctx context.Context, from, to time.Time, step views.Step, timeZone string, where []*scalar.Tag) ([]*views.Interval, error) {
+	chart, err := of(ctx).domain.Reader.NewChart(from, to, step, timeZone)
+	kept, whereErr := filter(ctx, where)
+	if err = cmp.Or(err, whereErr); err != nil {
+		return nil, err
+	}
+	found, err := readPast(ctx, g, chart.Days(), kept.Names(), chart.Where(kept).ReadTogether)
 	return pointers(found), err
 }

@@ -40,6 +40,7 @@ type ViewInput struct {
 	By                              int32
 	ViewerID, IdempotencyKey        *string
 	At                              *time.Time
+	Tags                            []*Tag
 
 	Err error
 }
@@ -68,6 +69,8 @@ func (in *ViewInput) UnmarshalGQL(v any) error {
 			in.IdempotencyKey, err = pointer(UnmarshalID(value))
 		case "at":
 			in.At, err = pointer(UnmarshalTime(value))
+		case "tags":
+			in.Tags, err = UnmarshalTags(value)
 		case "__typename":
 		default:
 			err = views.Errorf(views.BadInput, "a view has no such field; use the argument names of incrementView")
@@ -86,7 +89,7 @@ func (ViewInput) MarshalGQL(io.Writer) {}
 func (in ViewInput) View() views.View {
 	return views.View{
 		Service: in.ServiceID, Key: views.Key{Content: in.ContentID, Episode: in.EpisodeID},
-		By: int64(in.By), ViewerID: in.ViewerID, IdempotencyKey: in.IdempotencyKey, At: in.At,
+		By: int64(in.By), ViewerID: in.ViewerID, IdempotencyKey: in.IdempotencyKey, At: in.At, Tags: Tags(in.Tags),
 	}
 }
 

@@ -37,6 +37,8 @@ type Caller struct {
 	Addr netip.Addr
 	// Robot marks a crawler or a prefetch.
 	Robot bool
+	// ProxyTags are what a trusted proxy's headers say of the reader.
+	ProxyTags views.Tags
 	// Trace is the request's span, if it has one, for writes that outlive its context.
 	Trace telemetry.Origin
 
@@ -86,7 +88,7 @@ func (c Caller) WithoutToken() Caller {
 }
 
 func (c Caller) anonymous(why flaw) Caller {
-	return Caller{Addr: c.Addr, Robot: c.Robot, Trace: c.Trace, flaw: why, viewer: c.viewer}
+	return Caller{Addr: c.Addr, Robot: c.Robot, ProxyTags: c.ProxyTags, Trace: c.Trace, flaw: why, viewer: c.viewer}
 }
 
 var errUnchecked = views.Errorf(views.Unavailable, "the store is unavailable, so the token's groups could not be looked up and nothing was done; try again")

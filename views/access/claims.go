@@ -28,6 +28,7 @@ type Issuer struct {
 type claims struct {
 	jwt.RegisteredClaims
 	Services, Contents, Episodes, Groups IDs
+	Tags                                 tagsClaim
 
 	all map[string]any
 }

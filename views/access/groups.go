@@ -57,17 +57,22 @@ func (p *Policy) SeesHidden(caller Caller, service, content string) bool {
 // MaySeeHistoryOf is [Policy.MaySeeHistory] for some contents together, which are all in a group unless that is "".
 // A token that names the group may see it even while it is empty.
 func (p *Policy) MaySeeHistoryOf(caller Caller, service, group string, contents []string) error {
+	return together(caller, group, contents, func(c Caller, key views.Key) error { return p.MaySeeHistory(c, service, key) })
+}
+
+// together passes a caller who may see the whole service, the group, or else each of the contents.
+func together(caller Caller, group string, contents []string, maySee func(Caller, views.Key) error) error {
 	whole := caller
 	if g := caller.grant; g != nil && g.groups != nil && allows(g.groups, group) {
 		unconfined := *g
 		unconfined.groups, whole.grant = nil, &unconfined
 	}
-	err := p.MaySeeHistory(whole, service, views.Key{})
+	err := maySee(whole, views.Key{})
 	if err == nil {
 		return nil
 	}
 	for _, content := range contents {
-		if err = p.MaySeeHistory(caller, service, views.Key{Content: content}); err != nil {
+		if err = maySee(caller, views.Key{Content: content}); err != nil {
 			break
 		}
 	}

@@ -43,7 +43,8 @@ type grant struct {
 	role    Role
 	subject string
 	scope   Scope
-	groups  []string  // confine it further, as a list of its scope does
+	groups  []string // confine it further, as a list of its scope does
+	tags    tagsClaim
 	expires time.Time // zero for a fixed token
 
 	token string
@@ -90,7 +91,7 @@ func (k *Keyring) Identify(caller Caller, token string) Caller {
 	if earlier, current, paired := strings.Cut(token, "~"); g == nil && paired {
 		g, why = k.renew(earlier, current)
 	}
-	caller = Caller{Addr: caller.Addr, Robot: caller.Robot, Trace: caller.Trace}
+	caller = Caller{Addr: caller.Addr, Robot: caller.Robot, ProxyTags: caller.ProxyTags, Trace: caller.Trace}
 	if g == nil {
 		return caller.anonymous(why)
 	}
@@ -161,7 +162,7 @@ func (k *Keyring) verify(token string) (*grant, flaw) {
 	if claims.NotBefore != nil && claims.NotBefore.After(k.now().Add(time.Minute)) {
 		return nil, "unknown: its nbf is in the future"
 	}
-	g := &grant{role: role, subject: claims.Subject, scope: claims.scope(), groups: sorted(claims.Groups), expires: claims.ExpiresAt.Time, token: strings.Clone(token), ring: k, keys: set}
+	g := &grant{role: role, subject: claims.Subject, scope: claims.scope(), groups: sorted(claims.Groups), tags: claims.Tags, expires: claims.ExpiresAt.Time, token: strings.Clone(token), ring: k, keys: set}
 	set.signed.Set(sum, g)
 	return g, ""
 }

@@ -20,6 +20,7 @@ type Options struct {
 	PrivateHistory         bool     // keep history for analysts, writers and admins
 	PrivateEpisodeRankings bool     // and likewise the ranking of a content's episodes
 	PublicRankingViews     bool     // show the views of a ranking's entries even where history is private
+	Tags                   views.DeclaredTags
 
 	Catalogue Catalogue // of tokens with `groups`
 }

@@ -16,7 +16,7 @@ const (
 	// daysPerRead keeps each part of a plan to few partitions.
 	daysPerRead = 16
 	// heldPerPart leaves room in a part for what a move gives its target.
-	heldPerPart = 900
+	heldPerPart = 600
 )
 
 // A taking plans a clearing or a move. It negates each quarter hour as it is stored, so a view that arrives
@@ -60,18 +60,26 @@ func (t *taking) take(ctx context.Context) error {
 
 func (t *taking) takeDated(ctx context.Context, from, to views.Slot) (err error) {
 	for t.held = nil; from < to && err == nil; {
-		slots := make(views.Intervals, min(to, (from.Day()+daysPerRead).Slot())-from+1)
-		for i := range slots {
-			slots[i] = from + views.Slot(i)
-		}
-		readErr := t.Store.Sums(ctx, t.service, episodesOf(t.plan.Record.Key), slots, func(k views.Key, i int, n int64) {
-			if err == nil {
-				err = t.add(ctx, views.Delta{Key: k, By: n, Slot: slots[i]})
-			}
-		})
-		from, err = slots[len(slots)-1], cmp.Or(err, readErr)
+		slots := views.EachSlot(from, min(to, (from.Day()+daysPerRead).Slot()))
+		from, err = slots[len(slots)-1], t.takeSlots(ctx, slots)
 	}
 	return cmp.Or(err, t.flush(ctx))
+}
+
+// takeSlots takes consecutive slots: each day that has tagged views by itself, and the days between at once.
+func (t *taking) takeSlots(ctx context.Context, slots views.Intervals) error {
+	days, err := t.taggedDays(ctx, slots)
+	takeUpTo := func(end views.Slot, take func(context.Context, views.Intervals) error) {
+		if n := min(int(end-slots[0]), len(slots)-1); n > 0 && err == nil {
+			slots, err = slots[n:], take(ctx, slots[:n+1])
+		}
+	}
+	for _, day := range days {
+		takeUpTo(day.Slot(), t.takeUntagged)
+		takeUpTo((day + 1).Slot(), t.takeTagged)
+	}
+	takeUpTo(slots[len(slots)-1], t.takeUntagged)
+	return err
 }
 
 func (t *taking) add(ctx context.Context, d views.Delta) error {
@@ -88,9 +96,9 @@ func (t *taking) flush(ctx context.Context) error {
 	r := t.plan.Record
 	var taken, given []views.Delta
 	for _, d := range t.held {
-		taken = append(taken, views.Delta{Key: d.Key, By: -d.By, Slot: d.Slot})
+		taken = append(taken, views.Delta{Key: d.Key, By: -d.By, Slot: d.Slot, Tags: d.Tags})
 		if r.Kind == audit.Move {
-			given = append(given, views.Delta{Key: r.Target, By: d.By, Slot: d.Slot})
+			given = append(given, views.Delta{Key: r.Target, By: d.By, Slot: d.Slot, Tags: d.Tags})
 			r.Views += d.By
 		} else {
 			r.Views -= d.By

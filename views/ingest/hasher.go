@@ -4,6 +4,8 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"hash"
+	"slices"
+	"strconv"
 	"sync"
 
 	"viewcount/views"
@@ -27,4 +29,15 @@ func (h *hasher) sum(parts ...string) views.Hash {
 	}
 	mac.Write(buf)
 	return views.Hash(mac.Sum(buf[:0]))
+}
+
+// withTags adds a view's tags to a list, as the client gave them and in any order. What a proxy, a claim or
+// the declarations make of them may differ in a resend, which is still the same view.
+func withTags(tags []views.Tag, parts ...string) []string {
+	n := len(parts)
+	for _, tag := range tags {
+		parts = append(parts, tag.Name+"="+strconv.Quote(tag.Value))
+	}
+	slices.Sort(parts[n:])
+	return parts
 }

@@ -78,22 +78,25 @@ func (in *Ingester) Fits(ctx context.Context, g views.Growth) (bool, error) {
 
 // fits weighs deltas, and a rest of which only the size is known. What is in flight may be stored already.
 func (in *Ingester) fits(ctx context.Context, service string, deltas []views.Delta, rest, inFlight views.Extent) error {
-	counts, history := newLedger(), newLedger()
+	counts, history, tagged := newLedger(), newLedger(), newLedger()
 	for _, d := range deltas {
 		counts.changes[cell{Key: d.Key}] += float64(d.By)
 		if d.Slot != views.Undated {
-			history.changes[cell{d.Key, d.Slot}] += float64(d.By)
+			history.changes[cell{d.Key, d.Slot, ""}] += float64(d.By)
+			if d.Tags != "" {
+				tagged.changes[cell{d.Key, d.Slot, d.Tags}] += float64(d.By)
+			}
 		}
 	}
-	if err := in.readLedgers(ctx, service, counts, history); err != nil {
+	if err := in.readLedgers(ctx, service, counts, history, tagged); err != nil {
 		return err
 	}
-	for i, l := range []*ledger{counts, history} {
+	for i, l := range []*ledger{counts, history, tagged} {
 		growth := l.growth().Plus(rest)
 		after := l.stored.Plus(growth)
 		if reach := overreach(after, growth); reach != 0 {
 			return views.Errorf(views.BadInput, "the %s of service %q would add up to %.4g, which leaves too little headroom in 64 bits; the limit is ±%.4g",
-				[]string{"counts", "history"}[i], service, reach, float64(views.MaxViews))
+				[]string{"counts", "history", "tagged history"}[i], service, reach, float64(views.MaxViews))
 		}
 		if overreach(after.Plus(inFlight), growth) != 0 {
 			return views.Errorf(views.Unavailable, "another very large write to this service is under way, and nothing was written; send it again")
@@ -113,7 +116,7 @@ func overreach(after, growth views.Extent) float64 {
 	return 0
 }
 
-func (in *Ingester) readLedgers(ctx context.Context, service string, counts, history *ledger) error {
+func (in *Ingester) readLedgers(ctx context.Context, service string, counts, history, tagged *ledger) error {
 	const page = 10_000
 	for after := (views.Key{}); ; {
 		stored, err := in.store.Scan(ctx, service, "", after, page)
@@ -129,9 +132,15 @@ func (in *Ingester) readLedgers(ctx context.Context, service string, counts, his
 		}
 	}
 	end := views.SlotOf(in.opts.Now().Add(time.Hour)).Hour() + 1
+	slots := views.EachSlot(in.opts.Retention.First().Slot(), end.Slot(0))
+	if err := in.store.TaggedSums(ctx, service, views.Selection{Grain: views.ByEpisode}, slots, func(k views.Key, tags views.Tags, i int, n int64) {
+		tagged.see(cell{k, slots[i], tags}, n)
+	}); err != nil {
+		return err
+	}
 	return in.store.History(ctx, service, views.Span{}, in.opts.Retention.First().Hour(), end, func(k views.Key, h views.Hour, quarters views.Quarters) {
 		for q, n := range quarters {
-			history.see(cell{k, h.Slot(q)}, n)
+			history.see(cell{k, h.Slot(q), ""}, n)
 		}
 	})
 }
@@ -140,6 +149,7 @@ func (in *Ingester) readLedgers(ctx context.Context, service string, counts, his
 type cell struct {
 	views.Key
 	slot views.Slot
+	tags views.Tags
 }
 
 // A ledger sums stored counters, and remembers those that a write changes.

@@ -102,6 +102,10 @@ func (in *Ingester) admit(r *request, caller access.Caller, v views.View, now ti
 	if err == nil {
 		caller, v, err = in.opts.Policy.Admit(caller, v, now)
 	}
+	var tags views.Tags
+	if err == nil {
+		tags, err = in.opts.Policy.TagsOf(caller, v.Tags)
+	}
 	if err == nil && v.At != nil {
 		err = checkDate(*v.At, now, firstDay)
 	}
@@ -114,6 +118,7 @@ func (in *Ingester) admit(r *request, caller access.Caller, v views.View, now ti
 	}
 	if r.Err = err; err == nil {
 		r.service, r.write, r.viewerID = v.Service, in.newWrite(caller, v, now), v.ViewerID
+		r.write.Deltas[0].Tags = tags
 		in.attachRecord(r, caller, v)
 	}
 }
@@ -168,7 +173,7 @@ func (in *Ingester) newWrite(sender access.Caller, v views.View, now time.Time) 
 	if v.IdempotencyKey != nil {
 		w.Idempotency = &views.Idempotency{
 			Key:            in.hasher.sum("key", sender.KeySpace(), v.Service, *v.IdempotencyKey),
-			Payload:        in.hasher.sum("payload", *v.IdempotencyKey, v.Content, v.Episode, strconv.FormatInt(delta.By, 10), viewer, at),
+			Payload:        in.hasher.sum(withTags(v.Tags, "payload", *v.IdempotencyKey, v.Content, v.Episode, strconv.FormatInt(delta.By, 10), viewer, at)...),
 			DatedOnArrival: v.At == nil,
 		}
 	}

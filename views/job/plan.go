@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -12,8 +13,8 @@ import (
 	"viewcount/views/audit"
 )
 
-// deltasPerPart keeps a part with the longest ids within an entry.
-const deltasPerPart = 1800
+// deltasPerPart keeps a part with the longest ids and tags within an entry.
+const deltasPerPart = 1200
 
 // A Plan gathers a job's deltas, and stores them a part at a time, so that a job of any size takes little
 // memory. Parts are applied in order, each as one keyed write.
@@ -40,6 +41,9 @@ func (p *Plan) Add(deltas ...views.Delta) error {
 // Then has what is added from now on applied only once all before it has landed.
 func (p *Plan) Then() error { return p.flush() }
 
+// ErrReadAgain, from a planner's read, has [Plan.Read] drop what it added and make it again.
+var ErrReadAgain = errors.New("the read must be made again")
+
 // Read is [Engine.Read] for a planner. Whatever a disturbed read added is dropped before it is made again.
 func (p *Plan) Read(ctx context.Context, of views.Selection, read func(context.Context) error) error {
 	if err := p.flush(); err != nil {
@@ -47,8 +51,13 @@ func (p *Plan) Read(ctx context.Context, of views.Selection, read func(context.C
 	}
 	parts, size := p.job.Parts, p.Record.Views
 	return p.driver.Read(ctx, p.driver.service, of, func(ctx context.Context) error {
-		p.job.Parts, p.Record.Views, p.deltas = parts, size, nil
-		return read(ctx)
+		for range readTries {
+			p.job.Parts, p.Record.Views, p.deltas = parts, size, nil
+			if err := read(ctx); !errors.Is(err, ErrReadAgain) {
+				return err
+			}
+		}
+		return ErrDisturbed
 	})
 }
 

@@ -32,7 +32,7 @@ type Store interface {
 	views.Catalogue
 	views.Watchable
 	Totals(ctx context.Context, service string, contents []string) ([]int64, error)
-	Sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error
+	views.Summer
 	ListEntries(ctx context.Context, c views.Collection, from, to string, limit int) ([]views.Entry, error)
 }
 

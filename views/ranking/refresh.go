@@ -17,6 +17,7 @@ type refresh struct {
 	service *service
 	grain   views.Grain
 	scope   scope
+	where   views.Where
 
 	// These are of the tables that it read for the first time, or after any of their rows may have changed.
 	full     bool
@@ -30,7 +31,7 @@ func (r *Rankings) answer(ctx context.Context, q question, in scope) (Page, time
 	if err != nil {
 		return Page{}, c.at, err
 	}
-	f := &refresh{Rankings: r, check: c, ctx: ctx, service: q.service, grain: views.ByContent, scope: in}
+	f := &refresh{Rankings: r, check: c, ctx: ctx, service: q.service, grain: views.ByContent, scope: in, where: q.where}
 	page := Page{AsOf: c.at, HasPrevious: q.previous}
 	if q.kind == everyContent {
 		page.ranks, err = f.ranks(q)
@@ -91,7 +92,7 @@ func (f *refresh) period(grain views.Grain, from, to views.Slot, wanted func(han
 	}
 	loaded := period{grain: grain, hidden: f.hidden}
 	for _, content := range contents {
-		for _, p := range (part{f.service, grain, content, from, to}).split(f.at) {
+		for _, p := range (part{f.service, grain, content, from, to, f.where}).split(f.at) {
 			s, err := f.load(p, wanted)
 			if err != nil {
 				return period{}, err

@@ -32,6 +32,8 @@ type Request struct {
 	// Content, unless it is "", confines a ranking of episodes to one content.
 	Content       string
 	Offset, First int
+	// Where counts only the views that it keeps.
+	Where views.Where
 	// Previous asks for ranks and views in the period before, which has to be read too.
 	Previous bool
 }
@@ -55,6 +57,7 @@ type question struct {
 	before, from, to views.Slot
 	previous         bool
 	scope            uint64 // a hash of it
+	where            views.Where
 	depth            int
 }
 
@@ -65,7 +68,7 @@ func (r *Rankings) question(kind kind, req Request) (question, scope, error) {
 		return question{}, scope{}, err
 	}
 	in, hash := r.newScope(kind, req)
-	q := question{kind: kind, period: req.Period, scope: hash, depth: MaxFirst}
+	q := question{kind: kind, period: req.Period, scope: hash, where: req.Where, depth: MaxFirst}
 	if req.Offset+req.First > q.depth {
 		q.depth = MaxRank
 	}
@@ -116,6 +119,9 @@ func (q question) daysBack(now time.Time) views.Day {
 }
 
 func (req Request) check() error {
+	if req.Where != "" && req.Period == views.AllTime {
+		return views.Errorf(views.BadInput, "tags are kept with the history, so `where` does not go with ALL_TIME; choose another period")
+	}
 	for _, id := range req.Among {
 		if err := views.CheckID("an id in among", id); err != nil {
 			return err

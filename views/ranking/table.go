@@ -23,6 +23,7 @@ type part struct {
 	grain    views.Grain
 	content  string // "" is all
 	from, to views.Slot
+	where    views.Where
 }
 
 func (p part) allTime() bool { return p.to == 0 }
@@ -146,7 +147,7 @@ func (f *refresh) read(p part, contents []string) (collector, error) {
 	found, service := collector{}, p.service.id
 	switch {
 	case !p.allTime():
-		return found, f.store.Sums(f.ctx, service, views.Selection{Grain: p.grain, Contents: contents}, views.Intervals{p.from, p.to},
+		return found, p.where.Sums(f.ctx, f.store, service, views.Selection{Grain: p.grain, Contents: contents}, views.Intervals{p.from, p.to},
 			func(key views.Key, _ int, n int64) { found.add(key, n) })
 	case contents == nil && p.grain == views.ByContent:
 		return found, eachPage(found.add, func(after views.Key) ([]views.Count, error) {

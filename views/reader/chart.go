@@ -12,6 +12,12 @@ type Chart struct {
 	reader *Reader
 	starts []time.Time
 	bounds views.Intervals // one more than starts
+	where  views.Where
+}
+
+// Where returns the chart of only those views that a filter keeps.
+func (ch Chart) Where(where views.Where) *Chart {
+	return &Chart{ch.reader, ch.starts, ch.bounds, where}
 }
 
 // NewChart checks a request for the whole steps of a time zone that overlap [from, to).
@@ -39,7 +45,7 @@ func (ch *Chart) Read(ctx context.Context, service string, key views.Key) ([]vie
 	for i, start := range ch.starts {
 		intervals[i].Start = start
 	}
-	if err := ch.reader.sums(ctx, service, views.Select(key), ch.bounds, func(_ views.Key, i int, n int64) { intervals[i].Views += n }); err != nil {
+	if err := ch.reader.sums(ctx, service, views.Select(key), ch.where, ch.bounds, func(_ views.Key, i int, n int64) { intervals[i].Views += n }); err != nil {
 		return nil, err
 	}
 	return intervals, nil

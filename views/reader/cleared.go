@@ -67,10 +67,7 @@ func (r *Reader) withoutCleared(ctx context.Context, service string, counts []vi
 
 // dated finds which of the keys have a slot in [from, end) that is not 0.
 func (r *Reader) dated(ctx context.Context, service string, keys []views.Key, from, end views.Slot) (map[views.Key]bool, error) {
-	slots := make(views.Intervals, end-from+1)
-	for i := range slots {
-		slots[i] = from + views.Slot(i)
-	}
+	slots := views.EachSlot(from, end)
 	parts, err := r.selections(ctx, service, keys)
 	// A store may yield a slot in parts that cancel out.
 	type cell struct {
@@ -82,7 +79,7 @@ func (r *Reader) dated(ctx context.Context, service string, keys []views.Key, fr
 		dated[key] = false
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
-		err = r.sums(ctx, service, parts[i], slots, func(key views.Key, slot int, n int64) {
+		err = r.sums(ctx, service, parts[i], "", slots, func(key views.Key, slot int, n int64) {
 			if _, wanted := dated[key]; wanted {
 				sums[cell{key, slot}] += n
 			}

@@ -24,12 +24,12 @@ func (r *Reader) HistoryLength() time.Duration {
 }
 
 // sums is [views.HistoryReader.Sums] over what is kept of the intervals, within the caller's share.
-func (r *Reader) sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error {
+func (r *Reader) sums(ctx context.Context, service string, of views.Selection, where views.Where, in views.Intervals, yield func(views.Key, int, int64)) error {
 	in = in.Clamp(r.kept())
 	if from, to := in.Hours(); from == to {
 		return nil
 	}
-	return r.scans.Do(ctx, func() error { return r.store.Sums(ctx, service, of, in, yield) })
+	return r.scans.Do(ctx, func() error { return where.Sums(ctx, r.store, service, of, in, yield) })
 }
 
 // fewEpisodes of a content are looked up one by one, without asking whether they are neighbours.
@@ -72,7 +72,11 @@ func (r *Reader) selections(ctx context.Context, service string, keys []views.Ke
 type Span struct {
 	reader *Reader
 	slots  views.Intervals
+	where  views.Where
 }
+
+// Where returns the span of only those views that a filter keeps.
+func (s Span) Where(where views.Where) *Span { return &Span{s.reader, s.slots, where} }
 
 // NewSpan checks a request for the quarter hours that overlap [from, to).
 // Whoever shows its views asks [access.Policy.MaySeeHistory] first.
@@ -80,7 +84,7 @@ func (r *Reader) NewSpan(from, to time.Time) (*Span, error) {
 	if err := views.CheckRange(from, to); err != nil {
 		return nil, err
 	}
-	return &Span{r, views.Intervals{views.SlotOf(from), views.SlotOf(to.Add(-time.Nanosecond)) + 1}}, nil
+	return &Span{r, views.Intervals{views.SlotOf(from), views.SlotOf(to.Add(-time.Nanosecond)) + 1}, ""}, nil
 }
 
 // Read returns the views of each key, which must have been checked. The keys are all episodes, all
@@ -100,7 +104,7 @@ func (s *Span) read(ctx context.Context, service string, keys []views.Key, parts
 		places[key] = i
 	}
 	for _, part := range parts {
-		if err := s.reader.sums(ctx, service, part, s.slots, func(key views.Key, _ int, n int64) {
+		if err := s.reader.sums(ctx, service, part, s.where, s.slots, func(key views.Key, _ int, n int64) {
 			if i, wanted := places[key]; wanted {
 				sums[i] += n
 			}

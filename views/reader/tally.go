@@ -79,7 +79,7 @@ func (r *Reader) undatedViews(ctx context.Context, service string, keys []views.
 	if len(contents) == 1 { // it may have far more episodes than these
 		of.Contents, of.Span = nil, spanOf(keys)
 	}
-	if err := r.sums(ctx, service, of, views.Intervals{first, end}, func(key views.Key, _ int, n int64) { dated[key] += n }); err != nil {
+	if err := r.sums(ctx, service, of, "", views.Intervals{first, end}, func(key views.Key, _ int, n int64) { dated[key] += n }); err != nil {
 		return nil, err
 	}
 	counts, err := r.store.Counts(ctx, service, keys)

@@ -11,10 +11,10 @@ import (
 const contentsPerSum = 2000
 
 // together adds up the views of some contents, which hold no repeats, in each interval.
-func (r *Reader) together(ctx context.Context, service string, contents []string, in views.Intervals) ([]int64, error) {
+func (r *Reader) together(ctx context.Context, service string, contents []string, where views.Where, in views.Intervals) ([]int64, error) {
 	sums := make([]int64, len(in)-1)
 	for chunk := range slices.Chunk(contents, contentsPerSum) {
-		if err := r.sums(ctx, service, views.Selection{Grain: views.ByContent, Contents: chunk}, in, func(_ views.Key, i int, n int64) { sums[i] += n }); err != nil {
+		if err := r.sums(ctx, service, views.Selection{Grain: views.ByContent, Contents: chunk}, where, in, func(_ views.Key, i int, n int64) { sums[i] += n }); err != nil {
 			return nil, err
 		}
 	}
@@ -34,7 +34,7 @@ func (ch *Chart) Days() int { return ch.reader.days(ch.bounds) }
 
 // ReadTogether returns the sum over some contents, which hold no repeats.
 func (s *Span) ReadTogether(ctx context.Context, service string, contents []string) (int64, error) {
-	sums, err := s.reader.together(ctx, service, contents, s.slots)
+	sums, err := s.reader.together(ctx, service, contents, s.where, s.slots)
 	if err != nil {
 		return 0, err
 	}
@@ -43,7 +43,7 @@ func (s *Span) ReadTogether(ctx context.Context, service string, contents []stri
 
 // ReadTogether returns the history of some contents, which hold no repeats, as one.
 func (ch *Chart) ReadTogether(ctx context.Context, service string, contents []string) ([]views.Interval, error) {
-	sums, err := ch.reader.together(ctx, service, contents, ch.bounds)
+	sums, err := ch.reader.together(ctx, service, contents, ch.where, ch.bounds)
 	intervals := make([]views.Interval, len(sums))
 	for i, n := range sums {
 		intervals[i] = views.Interval{Start: ch.starts[i], Views: n}

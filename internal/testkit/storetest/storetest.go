@@ -43,6 +43,7 @@ func Run(t *testing.T, open Opener) {
 		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
 		{"viewers", viewers}, {"concurrent viewers", concurrentViewers}, {"viewers with keys", viewersWithKeys},
 		{"history", history}, {"spans", spans}, {"costs", costs}, {"rankings", rankings}, {"model", model},
+		{"random tags", randomTags}, {"changed tags", changedTags}, {"tags under traffic", tagsUnderTraffic}, {"retagged rankings", retaggedRankings},
 		{"random rankings", func(s *Site) { RunRankings(s, s, 1, len(periods)) }},
 		{"retention", retention}, // last, since it moves the limit for good
 	}...)
@@ -60,6 +61,7 @@ type Site struct {
 
 	open  Opener
 	days  int
+	tags  views.DeclaredTags
 	clock atomic.Int64
 }
 
@@ -74,7 +76,7 @@ func NewSite(t *testing.T, open Opener) *Site {
 
 func (s *Site) start() {
 	s.Store = s.open(s.T)
-	s.Core = must(core.New(s.T.Context(), s.Store, core.Options{ViewerWindow: Window, HistoryDays: s.days, ShareReads: true, Now: s.Now}))(s.T)
+	s.Core = must(core.New(s.T.Context(), s.Store, core.Options{ViewerWindow: Window, HistoryDays: s.days, Access: access.Options{Tags: s.tags}, ShareReads: true, Now: s.Now}))(s.T)
 }
 
 // Stop closes the counter and the store, unless they are closed.
