@@ -141,7 +141,10 @@ func (a *author) measure(ctx context.Context, srv *server, p probe) (c cost, err
 		if err != nil {
 			return c, err
 		}
-		if err := send(ctx, srv, r); err != nil {
+		// A group's size shows only once the request runs, so its limit stops the request part way.
+		if err := send(ctx, srv, r); err != nil && strings.HasPrefix(p.field, "Group.") && strings.Contains(err.Error(), "groups; ") {
+			c.limit = "its groups' sizes"
+		} else if err != nil {
 			return c, err
 		}
 		used, err := m.read()

@@ -30,7 +30,7 @@ func TestDirectWritingGivesGqlgensBytes(t *testing.T) {
 	slow.root.shortcuts = false
 
 	failed := 0
-	for seed := range uint64(750) {
+	for seed := range uint64(1000) {
 		var replies [2]string
 		var query string
 		for i, s := range []*site{fast, slow} {

@@ -11,8 +11,10 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"viewcount/graph"
+	"viewcount/internal/testkit/storetest"
 	"viewcount/resolvers/scalar"
 	"viewcount/views"
+	"viewcount/views/catalogue"
 )
 
 // An author writes random valid documents from the schema itself, so a new field is tested unasked.
@@ -43,6 +45,12 @@ func newAuthor(s *site, seed uint64) *author {
 			}
 		}
 		s.addAll(list...)
+		name := catalogue.To(strings.Repeat(`"`, catalogue.MaxNameBytes))
+		for _, v := range list[:len(list)/2] {
+			storetest.Equal(s.t, "describing", s.domain.Catalogue.Describe(s.t.Context(), v.Service, []catalogue.Description{
+				{Key: v.Key, Name: name, Position: catalogue.To(-1 / float64(v.By))}, {Key: views.Key{Content: v.Content}, Name: name},
+			}), nil)
+		}
 		s.store.failFor("down")
 	}
 	return &author{Rand: rand.New(rand.NewPCG(seed, 1)), schema: graph.NewExecutableSchema(graph.Config{}).Schema(), now: s.now()}

@@ -29,6 +29,7 @@ func TestTheManualsRankings(t *testing.T) {
 	manual, err := os.ReadFile("../docs/rankings.md")
 	storetest.Equal(t, "reading", err, nil)
 	s := rankedSite(t, core.Options{})
+	s.ask(`mutation { describe(serviceId: "webtoon", entries: [{contentId: "harbor", groups: "genre:drama"}, {contentId: "tower", groups: "genre:drama"}]) }`)
 	var got []string
 	for _, block := range regexp.MustCompile("(?s)```graphql\n(.*?)```").FindAllSubmatch(manual, -1) {
 		got = append(got, strings.NewReplacer(`"`, "", `{"data":`, "").Replace(s.ask(string(block[1]))))

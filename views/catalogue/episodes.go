@@ -52,18 +52,15 @@ func positionOf(value []byte) *float64 {
 	return new(math.Float64frombits(binary.BigEndian.Uint64(value)))
 }
 
-// Positions returns the position of each of a content's episodes, or nil, whether it is hidden or not.
-func (c *Catalogue) Positions(ctx context.Context, service, content string, episodes []string) (positions []*float64, err error) {
-	names := make([]string, len(episodes))
-	for i, episode := range episodes {
-		_, names[i] = place(service, views.Key{Content: content, Episode: episode}, positionField)
-	}
-	err = c.reads.Do(ctx, func() error {
-		values, err := c.store.GetEntries(ctx, episodesOf(service, content), names)
-		for _, value := range values {
-			positions = append(positions, positionOf(value))
-		}
-		return err
+// Positions yields the episodes of a content that have a position, whether it is hidden or not.
+func (c *Catalogue) Positions(ctx context.Context, service, content string, yield func(episode string, position float64)) error {
+	collection, prefix := episodesOf(service, content), episodePrefix(content, positionField)
+	return c.reads.Do(ctx, func() error {
+		return views.EachEntry(ctx, c.store, collection, prefix, prefix+"\xff", pageSize, func(e views.Entry) error {
+			if position := positionOf(e.Value); position != nil {
+				yield(e.Key[len(prefix):], *position)
+			}
+			return nil
+		})
 	})
-	return positions, err
 }

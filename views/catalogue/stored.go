@@ -36,8 +36,10 @@ func place(service string, key views.Key, field byte) (views.Collection, string)
 	if key.Episode == "" {
 		return contentsOf(service), string([]byte{shelfOf(key.Content), field}) + key.Content
 	}
-	return episodesOf(service, key.Content), key.Content + "\x00" + string(field) + key.Episode
+	return episodesOf(service, key.Content), episodePrefix(key.Content, field) + key.Episode
 }
+
+func episodePrefix(content string, field byte) string { return content + "\x00" + string(field) }
 
 // A version counts the writes to a shelf. While its two counts differ, one may still be landing.
 type version struct{ Begun, Ended uint32 }

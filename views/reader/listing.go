@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"viewcount/views"
 )
@@ -84,23 +85,14 @@ func (r *Reader) episodes(ctx context.Context, service, content string, order Or
 	return page, nil
 }
 
-// positioned returns a copy of a content's entries, with their positions.
+// positioned returns a copy of a content's entries, which descend by id, with their positions.
 func (r *Reader) positioned(ctx context.Context, name indexName, entries []Entry) ([]Entry, error) {
 	entries = slices.Clone(entries)
-	for chunk := range slices.Chunk(entries, scanRows) {
-		ids := make([]string, len(chunk))
-		for i, e := range chunk {
-			ids[i] = e.Episode
+	return entries, r.catalogue.Positions(ctx, name.service, name.content, func(episode string, position float64) {
+		if i, listed := slices.BinarySearchFunc(entries, episode, func(e Entry, id string) int { return strings.Compare(id, e.Episode) }); listed {
+			entries[i].Position = positionOf(position)
 		}
-		positions, err := r.catalogue.Positions(ctx, name.service, name.content, ids)
-		if err != nil {
-			return nil, err
-		}
-		for i, position := range positions {
-			chunk[i].Position = positionOf(position)
-		}
-	}
-	return entries, nil
+	})
 }
 
 func cut(entries []Entry, start, first int) Page {

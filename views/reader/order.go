@@ -29,12 +29,9 @@ type Entry struct {
 }
 
 // positionOf returns a number that falls as a position rises.
-func positionOf(position *float64) uint64 {
-	if position == nil {
-		return 0
-	}
-	bits := math.Float64bits(math.Abs(*position))
-	if *position < 0 {
+func positionOf(position float64) uint64 {
+	bits := math.Float64bits(math.Abs(position))
+	if position < 0 {
 		return math.MaxInt64 + bits
 	}
 	return math.MaxInt64 - bits
