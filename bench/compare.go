@@ -34,7 +34,7 @@ func (l *lab) compare(ctx context.Context) error {
 		{month, append(charts, page(), list(), listing(), totals())},
 		{month, []workload{hot(), spread(), hotRead(), spreadRead(), viewers(), keyed(), mix()}},
 	} {
-		if err := l.compareOn(ctx, group.copyFor("compare"), l.chosen(group.workloads...), s); err != nil {
+		if err := l.compareOn(ctx, group.copyFor("compare"), l.chosen(group.workloads...), s, keptRate); err != nil {
 			return err
 		}
 	}
@@ -47,12 +47,12 @@ func (l *lab) compare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		l.printChanges(r)
+		l.printChanges(r, keptRate)
 	}
 	return nil
 }
 
-func (l *lab) compareOn(ctx context.Context, d dataset, workloads []workload, s schedule) error {
+func (l *lab) compareOn(ctx context.Context, d dataset, workloads []workload, s schedule, goal float64) error {
 	if len(workloads) == 0 {
 		return nil
 	}
@@ -69,19 +69,19 @@ func (l *lab) compareOn(ctx context.Context, d dataset, workloads []workload, s 
 		}
 	}
 	r, err := l.rounds(ctx, servers, workloads, s)
-	l.printChanges(r)
+	l.printChanges(r, goal)
 	for i := 0; i < len(servers) && err == nil; i++ {
 		err = verify(ctx, servers[i])
 	}
 	return err
 }
 
-func (l *lab) printChanges(r results) {
+func (l *lab) printChanges(r results, goal float64) {
 	for _, c := range r.cells {
 		if slices.Contains(l.Stores, c.server) {
 			before := c.on(c.server + earlier)
 			rate, cpu := r.ratio(c, before, rateOf), r.ratio(c, before, func(f figures) float64 { return f.cpu + f.dbCPU })
-			l.line(c.server, c.workload, whole(r.at(c, 0.5, rateOf)), rate, rate.against(atLeast, keptRate), cpu)
+			l.line(c.server, c.workload, whole(r.at(c, 0.5, rateOf)), rate, rate.against(atLeast, goal), cpu)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package views
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -40,10 +39,9 @@ func DeclareTags(list ...TagDeclaration) (DeclaredTags, error) {
 		return nil, fmt.Errorf("there are %d tags, and a server takes at most %d", len(list), MaxTags)
 	}
 	var declared DeclaredTags
-	isName := regexp.MustCompile(`^[a-z][a-z0-9_]*$`).MatchString
 	for _, d := range list {
 		switch {
-		case !isName(d.Name) || len(d.Name) > MaxTagBytes:
+		case !IsTagName(d.Name):
 			return nil, fmt.Errorf("%q cannot name a tag; use up to %d lower-case letters, digits and underscores, with a letter first", d.Name, MaxTagBytes)
 		case declared.Find(d.Name) != nil:
 			return nil, fmt.Errorf("the tag %s is declared twice; list all of its values at once", d.Name)
@@ -67,6 +65,11 @@ func DeclareTags(list ...TagDeclaration) (DeclaredTags, error) {
 		return nil, fmt.Errorf("the tags make %d combinations, counting `other` and none for each, and the limit is %d; declare fewer values", n, MaxCombinations)
 	}
 	return declared, nil
+}
+
+// IsTagName reports whether a tag may have this name.
+func IsTagName(name string) bool {
+	return name != "" && len(name) <= MaxTagBytes && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
 // FoldTagValue returns a value as it is stored, which is the same whatever its case or Unicode form.
@@ -164,4 +167,16 @@ func (declared DeclaredTags) Resolve(given []Tag) (Tags, error) {
 		}
 	}
 	return JoinTags(counted), nil
+}
+
+// ResolveRow is Resolve for the tags of an imported row.
+func (declared DeclaredTags) ResolveRow(tags Tags) (Tags, error) {
+	if tags == "" {
+		return "", nil
+	}
+	given := make([]Tag, 0, MaxTags)
+	for name, value := range tags.All() {
+		given = append(given, Tag{name, value})
+	}
+	return declared.Resolve(given)
 }

@@ -7,7 +7,8 @@ type Row struct {
 	Key
 	Views int64
 	// At is when they happened, in Unix seconds, or 0 if they are undated.
-	At int64 `json:",omitempty"`
+	At   int64 `json:",omitempty"`
+	Tags Tags  `json:",omitempty"`
 }
 
 // A Chunk is a part of a [Change]. Its rows count together, and once for ever.
@@ -103,7 +104,7 @@ type Growth struct {
 // An Export says which rows to write. The zero Export is each episode of every service, with its total.
 type Export struct {
 	Service   string // "" is all
-	History   bool   // a row for each slot, and an undated one for the remainder
+	History   bool   // a row for each slot and combination of tags, and an undated one for the remainder
 	ByContent bool   // a row for each content, with no episode id
 	// From and To, unless both are zero, put the views of that span in place of each total.
 	From, To time.Time
@@ -131,6 +132,8 @@ func (e Export) Check() error {
 type Frame struct {
 	Service string
 	Rows    []Row
+	// TagNames, in a first frame that has no rows, are those of every tag that the export's rows may have.
+	TagNames []string `json:",omitempty"`
 }
 
 // A Measure is one kind of stored figure.
@@ -140,7 +143,7 @@ type Measure int
 const (
 	EpisodeCount Measure = iota
 	ContentTotal
-	SlotViews    // an episode's views in the slot of a time
+	SlotViews    // an episode's views in the slot of a time, with just these tags
 	UndatedViews // an episode's count, less its history
 )
 
@@ -156,9 +159,10 @@ type Tally struct {
 
 // Terms are what an importer needs to check a file before it sends any.
 type Terms struct {
-	Services []string  // the accepted ids; none accepts all
-	Earliest time.Time // rows before it join the totals alone
-	Latest   time.Time // rows after it are refused
+	Services []string     // the accepted ids; none accepts all
+	Earliest time.Time    // rows before it join the totals alone
+	Latest   time.Time    // rows after it are refused
+	Tags     DeclaredTags `json:",omitempty"`
 }
 
 // CheckDate refuses a [Row.At] in the future.

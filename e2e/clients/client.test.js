@@ -370,3 +370,20 @@ test("an unlisted origin can neither count, subscribe nor send a beacon, and is 
   await eventually(() => statuses.includes(403), true);
   assert.equal(await read(ids), 0);
 });
+
+test("a view has the tags of its script tag, or of its call", async (t) => {
+  const [page, ids] = [await newPage(t), newEpisode()];
+  const query = `query ($s: ID!, $c: ID!, $by: String!, $from: Time!, $to: Time!) {
+    content(serviceId: $s, contentId: $c) { breakdown(by: $by, from: $from, to: $to) { value views } }
+  }`;
+  const slices = async (by) =>
+    (await call(server, query, { s: ids.serviceId, c: ids.contentId, by, from: hoursAgo(1), to: hoursAgo(-1) })).content.breakdown.map(({ value, views }) => `${value} ${views}`);
+  await visit(page, scriptTag(server, ids, 'data-tags="device=Phone, source = search,"'));
+  await eventually(() => slices("source"), ["search 1"]);
+  await openApp(page, server);
+  assert.equal(await count(page, { ...ids, tags: { device: "phone", source: null } }), "COUNTED");
+  assert.equal(await count(page, { ...ids, tags: { device: 7 } }), "COUNTED");
+  await assert.rejects(count(page, { ...ids, tags: { plan: "gold" } }), /not declared/);
+  await assert.rejects(count(page, { ...ids, tags: [{ name: "device", value: "phone" }] }), /must be an object/);
+  assert.deepEqual([await slices("device"), await slices("source"), await queued(page)], [["phone 2", "other 1"], ["null 2", "search 1"], 0]);
+});

@@ -47,6 +47,7 @@ func (c *demoCmd) Run(ctx context.Context, con *console) (err error) {
 	}
 	server.Listen, server.DataDir, server.CORSOrigins, server.PrivateHistory = c.Listen, dir, c.CORSOrigins, true
 	server.UniqueViewers, server.Keys.JWT.JWTSecret = demo.Zone, rand.Text()+rand.Text()
+	server.Tags = tagFlags{Tag: demo.Tags(), TrustedTag: []string{demo.TrustedTag}}
 	var admin, creator strings.Builder
 	for out, token := range map[*strings.Builder]tokenCmd{
 		&admin:   {Role: "admin", Sub: "you"},

@@ -22,15 +22,16 @@ func token(t *testing.T, flags ...string) string {
 func TestTheTokenCommandsFlagsAreItsClaims(t *testing.T) {
 	claims := jwt.MapClaims{}
 	_, err := jwt.ParseWithClaims(
-		token(t, "--jwt-secret", jwtSecret, "--role", "analyst", "--sub", "kim", "--services", "s", "--contents", `a\,b,c`, "--exp", "2100-01-01T00:00:00Z"),
+		token(t, "--jwt-secret", jwtSecret, "--role", "analyst", "--sub", "kim", "--services", "s", "--contents", `a\,b,c`, "--exp", "2100-01-01T00:00:00Z", "--tags", "access=paid"),
 		claims, func(*jwt.Token) (any, error) { return []byte(jwtSecret), nil })
 	storetest.Equal(t, "verifying", err, nil)
-	storetest.Equal(t, "the claims", claims, jwt.MapClaims{"role": "analyst", "sub": "kim", "services": []any{"s"}, "contents": []any{"a,b", "c"}, "exp": 4102444800.0})
+	storetest.Equal(t, "the claims", claims, jwt.MapClaims{"role": "analyst", "sub": "kim", "services": []any{"s"}, "contents": []any{"a,b", "c"}, "exp": 4102444800.0, "tags": map[string]any{"access": "paid"}})
 
 	for want, flags := range map[string][]string{
 		"--sub is empty":      {"--role", "viewer"},
 		"--contents is empty": {"--role", "analyst", "--contents", ""},
 		`--exp is "30d"`:      {"--role", "admin", "--exp", "30d"},
+		"--tags takes NAME=":  {"--role", "admin", "--tags", "paid"},
 		"--role must be one":  {"--role", "root"},
 		"32 bytes or more":    {"--role", "admin", "--jwt-secret", "short"},
 	} {

@@ -28,6 +28,7 @@ const (
 )
 
 // Seed backfills the two months before now, and then plays the [story]. The same now gives the same traffic.
+// The server must declare [Tags].
 func Seed(ctx context.Context, domain *core.Core, now time.Time) error {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, s := range allServices() {
@@ -51,7 +52,7 @@ func (s service) seedDay(ctx context.Context, domain *core.Core, random *rand.Ra
 	for at := from; at.Before(from.Add(day)) && at.Before(now); at = at.Add(time.Hour) {
 		deltas = append(deltas, s.sample(random, at, min(time.Hour, now.Sub(at)))...)
 	}
-	if err := count(domain, s.id, now, deltas...); err != nil {
+	if err := count(domain, s.id, now, tagged(random, deltas)...); err != nil {
 		return err
 	}
 	if domain.Viewers.Enabled() {
@@ -105,7 +106,7 @@ func Flow(ctx context.Context, domain *core.Core) {
 			var batch []views.View
 			for _, s := range services {
 				for _, d := range s.sample(random, now, tick) { // at these rates, one view each
-					view := views.View{Service: s.id, Key: d.Key, By: 1}
+					view := views.View{Service: s.id, Key: d.Key, By: 1, Tags: drawTags(random)}
 					if random.IntN(viewsPerReader) == 0 {
 						view.ViewerID = new(strconv.FormatUint(random.Uint64N(s.audienceOf(d.Content)), 10))
 					}

@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 
 func newCore(t *testing.T) *core.Core {
 	store := must(embedded.Open(t.TempDir(), slog.New(slog.DiscardHandler)))
-	domain := must(core.New(t.Context(), store, core.Options{HistoryDays: 400, UniqueViewers: demo.Zone}))
+	domain := must(core.New(t.Context(), store, core.Options{HistoryDays: 400, UniqueViewers: demo.Zone, Access: access.Options{Tags: storetest.Declare(t, demo.Tags()...)}}))
 	t.Cleanup(func() {
 		domain.Close()
 		if err := store.Close(); err != nil {
@@ -77,6 +77,10 @@ func TestSeed(t *testing.T) {
 	week := must(domain.Reader.NewSpan(weekAgo, now))
 	if sums := must(week.Read(ctx, demo.Service, keys[:2])); sums[0] > 30_000 || sums[1] < 9000 {
 		t.Errorf("the cleared and the attacked episode have %d views", sums)
+	}
+	countries := must(week.Breakdown(ctx, demo.Service, keys[2:], domain.Policy.Tags().Find("country")))[0]
+	if len(countries) < 5 || *countries[0].Value != "KR" {
+		t.Errorf("the studio has views from %d countries, and most from %s", len(countries), *countries[0].Value)
 	}
 	readers, seen := must(domain.Viewers.Count(ctx, demo.Service, keys[2], weekAgo, now)), must(week.Read(ctx, demo.Service, keys[2:]))[0]
 	if readers < seen/20 || readers > seen {

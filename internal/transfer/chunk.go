@@ -49,6 +49,9 @@ func (s *sorter) digest() (digest string, sample []uint32, err error) {
 				sample, limit = sample[:views.SampleSize], sample[views.SampleSize-1]
 			}
 		}
+		if r.Tags != "" { // the sample leaves them out: a log has the same views with a column of tags as without
+			_, _ = h.Write([]byte("\t" + r.Tags + "\n"))
+		}
 		_, err := h.Write(text)
 		return err
 	})
@@ -77,7 +80,7 @@ func (s *sorter) cut(visit func(chunk) error) error {
 			}
 		}
 		c.rows = append(c.rows, r)
-		size += len(r.Content) + len(r.Episode)
+		size += len(r.Content) + len(r.Episode) + len(r.Tags)
 		return nil
 	})
 	if err != nil || len(c.rows) == 0 {

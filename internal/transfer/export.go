@@ -65,6 +65,7 @@ func (c *Client) Export(ctx context.Context, out io.Writer, what views.Export, p
 type writer struct {
 	out  io.Writer
 	what views.Export
+	tags []string // the names of those that have columns
 	buf  []byte
 	rows int
 }
@@ -84,6 +85,10 @@ func newWriter(out io.Writer, what views.Export) *writer {
 }
 
 func (w *writer) write(f views.Frame) error {
+	if f.TagNames != nil { // only the header is in the buffer
+		w.tags = f.TagNames
+		w.buf = append(w.buf[:len(w.buf)-1], ","+tagPrefix+strings.Join(w.tags, ","+tagPrefix)+"\n"...)
+	}
 	service := quoted(f.Service)
 	for _, r := range f.Rows {
 		if w.buf = append(w.buf, service...); len(w.buf) >= 32<<10 {
@@ -101,6 +106,10 @@ func (w *writer) write(f views.Frame) error {
 		}
 		if r.At != 0 {
 			w.buf = time.Unix(r.At, 0).UTC().AppendFormat(w.buf, time.RFC3339)
+		}
+		var err error
+		if w.buf, err = appendTags(w.buf, w.tags, r.Tags); err != nil {
+			return err
 		}
 		w.buf = append(w.buf, '\n')
 		w.rows++

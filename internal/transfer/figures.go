@@ -35,18 +35,25 @@ func (im *Import) checkFigures(ctx context.Context, needsUndated bool) error {
 		return f.add(byKey, r)
 	})
 	lowers := !im.opts.AllowNegative && (im.Views.Down > 0 || im.due.withinTotals)
+	slotOf := func(r row) int64 { return views.SlotOf(time.Unix(r.At, 0)).Time().Unix() }
+	slots := due
+	if lowers && f.tagged && err == nil { // the rows of one slot and combination are not yet neighbours
+		slots, err = f.rowsOf(bySlot), due(func(r row) (err error) {
+			r.At = slotOf(r)
+			r.Tags, err = im.terms.Tags.ResolveRow(r.Tags)
+			return cmp.Or(err, f.add(bySlot, r))
+		})
+	}
 	for _, check := range []struct {
 		views.Measure
 		needed bool
 		rows   rowSeq
 		cellOf func(row) (cell, bool)
 	}{
-		{views.EpisodeCount, true, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, r.Key, 0}, true }},
-		{views.ContentTotal, true, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, views.Key{Content: r.Content}, 0}, true }},
-		{views.SlotViews, lowers, due, func(r row) (cell, bool) {
-			return cell{r.service, r.Key, views.SlotOf(time.Unix(r.At, 0)).Time().Unix()}, r.At >= earliest
-		}},
-		{views.UndatedViews, lowers && needsUndated, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, r.Key, 0}, r.At < earliest }},
+		{views.EpisodeCount, true, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, r.Key, 0, ""}, true }},
+		{views.ContentTotal, true, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, views.Key{Content: r.Content}, 0, ""}, true }},
+		{views.SlotViews, lowers, slots, func(r row) (cell, bool) { return cell{r.service, r.Key, slotOf(r), r.Tags}, r.At >= earliest }},
+		{views.UndatedViews, lowers && needsUndated, f.rowsOf(byKey), func(r row) (cell, bool) { return cell{r.service, r.Key, 0, ""}, r.At < earliest }},
 	} {
 		if err == nil && check.needed && im.faults == 0 {
 			err = im.checkSums(ctx, check.Measure, lowers && check.Measure != views.ContentTotal, func(visit func(*sum) error) error { return addUp(check.rows, check.cellOf, visit) })
@@ -84,7 +91,7 @@ func (im *Import) checkSums(ctx context.Context, of views.Measure, settled bool,
 		calls.Go(func() error {
 			tally := views.Tally{Service: sums[0].service, Of: of, Settled: settled}
 			for _, s := range sums {
-				tally.Cells = append(tally.Cells, views.Row{Key: s.Key, At: s.at})
+				tally.Cells = append(tally.Cells, views.Row{Key: s.Key, At: s.at, Tags: s.tags})
 			}
 			var stored []int64
 			if err := im.client.ask(ctx, StepStored, tally, &stored); err != nil {
@@ -117,7 +124,7 @@ func (im *Import) checkSums(ctx context.Context, of views.Measure, settled bool,
 			ask(batch)
 			batch, size = nil, 0
 		}
-		batch, size = append(batch, s), size+len(s.Content)+len(s.Episode)
+		batch, size = append(batch, s), size+len(s.Content)+len(s.Episode)+len(s.tags)
 		return context.Cause(ctx)
 	})
 	if err == nil && batch != nil {
@@ -132,6 +139,9 @@ func (s *sum) name(of views.Measure) string {
 	case views.ContentTotal:
 		return fmt.Sprintf("the total of content %q", s.Content)
 	case views.SlotViews:
+		if s.tags != "" {
+			episode += " with " + string(s.tags)
+		}
 		return "the history of " + episode + " at " + time.Unix(s.at, 0).UTC().Format(time.RFC3339)
 	case views.UndatedViews:
 		return "the undated part of " + episode

@@ -24,6 +24,7 @@ type file struct {
 	*sorter
 	views.File
 	rows      int
+	tagged    bool    // a row has tags
 	subtracts bool    // a row is negative
 	reader    *reader // that read it
 	// unknown, unless it is nil, has the outcomes of its chunks, which the server had no record to tell of.
@@ -45,7 +46,7 @@ func (im *Import) newFile(fill func(add func(row) error) error) (*file, error) {
 		if f.First, f.Last = min(f.First, r.At), max(f.Last, r.At); r.At != 0 {
 			f.FirstDated = min(cmp.Or(f.FirstDated, r.At), r.At)
 		}
-		f.subtracts = f.subtracts || r.Views < 0
+		f.subtracts, f.tagged = f.subtracts || r.Views < 0, f.tagged || r.Tags != ""
 		return f.add(byDay, r)
 	})
 	if err == nil {
@@ -66,7 +67,7 @@ func (im *Import) edited(ctx context.Context, f *file, edit func(row) row) (*fil
 	return other, im.locate(ctx, other)
 }
 
-func undated(r row) row { r.At = 0; return r }
+func undated(r row) row { r.At, r.Tags = 0, ""; return r }
 func negated(r row) row { r.Views = -r.Views; return r }
 
 // read sorts the rows of a source, shows each to see, and reports each line that is wrong by itself.
@@ -110,7 +111,7 @@ func (im *Import) read(ctx context.Context, source Source, dialect Dialect, see 
 }
 
 func admit(r row, terms views.Terms) error {
-	err := terms.CheckDate(r.At)
+	err := cmp.Or(terms.CheckDate(r.At), admitTags(r, terms))
 	if len(terms.Services) > 0 && !slices.Contains(terms.Services, r.service) {
 		err = fmt.Errorf("the server does not count the service %q; check the id, or add it to the server's --services", r.service)
 	}
@@ -139,7 +140,7 @@ func (im *Import) locate(ctx context.Context, f *file) (err error) {
 	return nil
 }
 
-// difference returns, for each episode and time, what next holds beyond old. So the store ends as if next had been
+// difference returns, for each episode, time and combination of tags, what next holds beyond old. So the store ends as if next had been
 // imported in old's place, and live views are never touched. A run that resumes must find the same rows.
 func (im *Import) difference(ctx context.Context, old, next *file) (*file, error) {
 	err := old.each(byDay, func(r row) error {
@@ -153,12 +154,12 @@ func (im *Import) difference(ctx context.Context, old, next *file) (*file, error
 		return nil, err
 	}
 	return im.newFile(func(add func(row) error) error {
-		return addUp(old.rowsOf(merged), func(r row) (cell, bool) { return cell{r.service, r.Key, r.At}, true }, func(s *sum) error {
+		return addUp(old.rowsOf(merged), func(r row) (cell, bool) { return cell{r.service, r.Key, r.At, r.Tags}, true }, func(s *sum) error {
 			switch change := s.net(); {
 			case !change.IsInt64():
 				return fmt.Errorf("episode %q of content %q would change by %s, which does not fit in 64 bits", s.Episode, s.Content, change)
 			case change.Sign() != 0:
-				return add(row{Row: views.Row{Key: s.Key, Views: change.Int64(), At: s.at}, service: s.service, line: max(s.highest.line, s.lowest.line)})
+				return add(row{Row: views.Row{Key: s.Key, Views: change.Int64(), At: s.at, Tags: s.tags}, service: s.service, line: max(s.highest.line, s.lowest.line)})
 			}
 			return context.Cause(ctx)
 		})

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -52,7 +53,8 @@ type layout struct {
 	names   []string     // the header; nil if the file has none
 	padded  bool         // the header has spaces round its names, so the rows have them too
 	others  []int        // the places of the columns that are ignored
-	missing []string     // the columns that it needs and lacks
+	tags    []tagColumn
+	missing []string // the columns that it needs and lacks
 }
 
 // findLayout reads the layout from a file's first lines.
@@ -145,7 +147,11 @@ func (d Dialect) readHeader(fields []string) (l layout, found int, twice string)
 				found++
 			}
 		}
-		if !slices.Contains(l.index[:], i) {
+		if slices.Contains(l.index[:], i) {
+			continue
+		}
+		isTag, again := l.addTag(name, i)
+		if twice = cmp.Or(twice, again); !isTag {
 			l.others = append(l.others, i)
 		}
 	}

@@ -82,6 +82,10 @@ func (c *Client) Check(ctx context.Context, source Source, opts Options) (*Impor
 	if err := c.ask(ctx, StepTerms, nil, &im.terms); err != nil {
 		return nil, err
 	}
+	var err error
+	if im.terms.Tags, err = views.DeclareTags(im.terms.Tags...); err != nil {
+		return nil, fmt.Errorf("the server's tags: %w", err)
+	}
 	if err := im.check(ctx, source); err != nil {
 		return nil, errors.Join(err, im.Close())
 	}

@@ -80,6 +80,9 @@ func (r *reader) signsOf(fields []string, parsed row) (s signs) {
 	for _, i := range r.others {
 		note(field(fields, i))
 	}
+	for _, c := range r.tags {
+		note(field(fields, c.place))
+	}
 	return s
 }
 

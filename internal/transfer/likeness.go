@@ -21,7 +21,7 @@ type likeness struct {
 
 func newLikeness(l layout) likeness {
 	standard := strings.Split(header, ",")
-	same := slices.Equal(l.names, standard) || slices.Equal(l.names, standard[:colAt])
+	same := slices.Equal(l.names[:len(l.names)-len(l.tags)], standard) || slices.Equal(l.names, standard[:colAt])
 	return likeness{spelled: l.others == nil, ordered: same}
 }
 
@@ -35,7 +35,7 @@ func (l *likeness) see(r row, at string) {
 	case r.Compare(l.lowest) < 0: // it may start a page
 		l.lowest = r.Key
 	default:
-		l.ordered = l.ordered && cmp.Or(cmp.Compare(hourOf(l.last), hourOf(r)), r.Compare(l.last.Key), cmp.Compare(l.last.At, r.At)) < 0
+		l.ordered = l.ordered && cmp.Or(cmp.Compare(hourOf(l.last), hourOf(r)), r.Compare(l.last.Key), cmp.Compare(l.last.Tags, r.Tags), cmp.Compare(l.last.At, r.At)) < 0
 	}
 	l.last = r
 }

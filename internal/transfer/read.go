@@ -173,5 +173,6 @@ func (r *reader) parse(fields []string) (parsed row, err error) {
 		parsed.Views, errs[colCount] = r.dialect.count(cell(colCount))
 	}
 	parsed.At, errs[colAt] = r.dialect.at(cell(colAt))
+	parsed.Tags = r.tagsOf(fields)
 	return parsed, errors.Join(errs[:]...)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"viewcount/views"
 )
 
 // A sorter sorts any number of rows in flat memory, in a temporary folder.
@@ -23,8 +25,10 @@ type sorter struct {
 type order byte
 
 const (
-	// byDay sorts by service, UTC day, key, time and count. It is part of the stored format: see cut.
+	// byDay sorts by service, UTC day, key, tags, time and count. It is part of the stored format: see cut.
 	byDay order = iota
+	// bySlot sorts like byDay, and holds rows as the server will count them.
+	bySlot
 	// merged sorts like byDay, and holds the rows of two files.
 	merged
 	// byKey sorts by service and key.
@@ -77,7 +81,10 @@ func (s *sorter) add(o order, r row) error {
 	k = append(append(k, r.service...), 0)
 	k = binary.BigEndian.AppendUint32(k, day)
 	k = append(append(k, r.Content...), 0)
-	k = append(append(k, r.Episode...), 0)
+	if k = append(k, r.Episode...); r.Tags != "" {
+		k = append(append(k, 1), r.Tags...) // before any byte that a longer id could have
+	}
+	k = append(k, 0)
 	for _, n := range [...]int64{r.At, r.Views, int64(r.line)} {
 		k = binary.BigEndian.AppendUint64(k, uint64(n))
 	}
@@ -128,6 +135,8 @@ func decode(k []byte) (r row) {
 	ids, k := string(k[1:len(k)-tail-1]), k[len(k)-tail:]
 	r.service, ids, _ = strings.Cut(ids, "\x00")
 	r.Content, r.Episode, _ = strings.Cut(ids[4:], "\x00")
+	r.Episode, ids, _ = strings.Cut(r.Episode, "\x01")
+	r.Tags = views.Tags(ids)
 	r.At = int64(binary.BigEndian.Uint64(k))
 	r.Views = int64(binary.BigEndian.Uint64(k[8:]))
 	r.line = int(binary.BigEndian.Uint64(k[16:]))

@@ -6,11 +6,12 @@ import (
 	"viewcount/views"
 )
 
-// A cell is one figure of a service. It has an episode id and a time only if the figure does.
+// A cell is one figure of a service. It has an episode id, a time and tags only if the figure does.
 type cell struct {
 	service string
 	views.Key
-	at int64
+	at   int64
+	tags views.Tags
 }
 
 // A sum is what rows add to a cell. Gains and losses stay apart because chunks land in any order, and no

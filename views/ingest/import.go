@@ -19,7 +19,7 @@ const maxChunkRows = 2000
 // ImportTerms returns the terms on which [Ingester.Import] takes rows now.
 func (in *Ingester) ImportTerms(ctx context.Context) (views.Terms, error) {
 	first, err := in.opts.Retention.Advance(ctx)
-	return views.Terms{Services: in.opts.Policy.Services(), Earliest: first.Time(), Latest: in.opts.Now().Add(views.ClockSkew).UTC()}, err
+	return views.Terms{Services: in.opts.Policy.Services(), Earliest: first.Time(), Latest: in.opts.Now().Add(views.ClockSkew).UTC(), Tags: in.opts.Policy.Tags()}, err
 }
 
 // Import counts a chunk unless it was counted before. It is safe to repeat after any error, and
@@ -99,12 +99,13 @@ func (in *Ingester) Cancel(ctx context.Context, chunk views.Chunk) (views.Outcom
 func deltasOf(rows []views.Row, terms views.Terms) ([]views.Delta, error) {
 	deltas := make([]views.Delta, len(rows))
 	for i, r := range rows {
-		if err := cmp.Or(r.Check(), terms.CheckDate(r.At)); err != nil {
+		tags, err := terms.Tags.ResolveRow(r.Tags)
+		if err := cmp.Or(r.Check(), terms.CheckDate(r.At), err); err != nil {
 			return nil, err
 		}
 		deltas[i] = views.Delta{Key: r.Key, By: r.Views, Slot: views.Undated}
 		if r.At >= terms.Earliest.Unix() {
-			deltas[i].Slot = views.SlotOf(time.Unix(r.At, 0))
+			deltas[i].Slot, deltas[i].Tags = views.SlotOf(time.Unix(r.At, 0)), tags
 		}
 	}
 	return deltas, nil
@@ -130,6 +131,9 @@ func (in *Ingester) chunkWrite(ctx context.Context, chunk views.Chunk) (w views.
 	payload := append(make([]string, 0, 1+4*len(chunk.Rows)), "import rows")
 	for _, r := range chunk.Rows {
 		payload = append(payload, r.Content, r.Episode, strconv.FormatInt(r.Views, 10), strconv.FormatInt(r.At, 10))
+		if r.Tags != "" { // which no id can be mistaken for, as it holds no control character
+			payload = append(payload, "\t"+strconv.Quote(string(r.Tags)))
+		}
 	}
 	if chunk.WithinTotals {
 		payload = append(payload, "within totals")

@@ -20,10 +20,11 @@ const (
 type export struct {
 	*Reader
 	views.Export
-	scope access.Scope
-	span  *Span // nil for all time
-	emit  func(views.Frame) error
-	frame views.Frame
+	scope  access.Scope
+	span   *Span // nil for all time
+	emit   func(views.Frame) error
+	frame  views.Frame
+	tagged bool // its rows may have tags
 }
 
 // Export emits what is asked for, as far as the caller's token covers it, and leaves out whatever has a
@@ -70,7 +71,13 @@ func (r *Reader) Export(ctx context.Context, caller access.Caller, what views.Ex
 	if what.ByContent {
 		pages = e.contentPages
 	}
-	for _, e.frame.Service = range validIDs(slices.Sorted(slices.Values(services))) {
+	services = validIDs(slices.Sorted(slices.Values(services)))
+	if what.History && len(services) > 0 {
+		if err := e.nameTags(ctx, services); err != nil {
+			return err
+		}
+	}
+	for _, e.frame.Service = range services {
 		if e.scope, err = r.policy.ExportScope(caller, e.frame.Service); err != nil {
 			return err
 		}

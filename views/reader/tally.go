@@ -50,17 +50,30 @@ func (r *Reader) slotViews(ctx context.Context, t views.Tally) ([]int64, error) 
 	type cell struct {
 		views.Key
 		views.Slot
+		views.Tags
 	}
 	places, days := map[cell]int{}, map[views.Day][]views.Key{}
 	for i, c := range t.Cells {
 		slot := views.SlotOf(time.Unix(c.At, 0))
-		places[cell{c.Key, slot}], days[slot.Day()] = i, append(days[slot.Day()], c.Key)
+		places[cell{c.Key, slot, c.Tags}], days[slot.Day()] = i, append(days[slot.Day()], c.Key)
 	}
 	stored := make([]int64, len(t.Cells))
 	for day, keys := range days {
+		// The tagged are read first, so that a view between the two reads cannot make the untagged seem too few.
+		slots := views.EachSlot(day.Slot(), (day + 1).Slot())
+		if err := r.store.TaggedSums(ctx, t.Service, views.Selection{Grain: views.ByEpisode, Span: spanOf(keys)}, slots, func(key views.Key, tags views.Tags, at int, n int64) {
+			if i, wanted := places[cell{key, slots[at], tags}]; wanted {
+				stored[i] += n
+			}
+			if i, wanted := places[cell{key, slots[at], ""}]; wanted {
+				stored[i] -= n
+			}
+		}); err != nil {
+			return nil, err
+		}
 		if err := r.store.History(ctx, t.Service, spanOf(keys), day.Hour(), (day + 1).Hour(), func(key views.Key, hour views.Hour, quarters views.Quarters) {
 			for q, n := range quarters {
-				if i, wanted := places[cell{key, hour.Slot(q)}]; wanted {
+				if i, wanted := places[cell{key, hour.Slot(q), ""}]; wanted {
 					stored[i] += n
 				}
 			}

@@ -10,6 +10,7 @@
 /**
  * @typedef {{ serviceId: string, contentId: string, episodeId?: string }} Subject a content, without `episodeId`
  * @typedef {{ serviceId: string, contentId: string, episodeId: string }} Episode
+ * @typedef {Record<string, string | number | boolean | null | undefined>} Tags one that is null or undefined is left out
  * @typedef {"COUNTED" | "PENDING" | "ALREADY_APPLIED" | "REPEAT_VIEW" | "NOT_A_VIEWER" | "QUEUED"} Outcome
  * @typedef {{ count?: number, state: "live" | "polled" | "stale", error?: Failure }} Reading
  * @typedef {(reading: Reading, index: number) => void} OnChange
@@ -26,7 +27,7 @@
  * @typedef {{ message: string, path?: unknown[], extensions?: { code?: string } }} Problem
  * @typedef {{ data?: any, errors?: Problem[] }} Answer
  * @typedef {{ next(answer: Answer): void, end(errors?: Problem[]): void, lost(): void }} Sink
- * @typedef {Episode & { viewerId?: string, idempotencyKey: string }} View
+ * @typedef {Episode & { viewerId?: string, idempotencyKey: string, tags?: { name: string, value: string }[] }} View
  * @typedef {Error & { code?: string }} Failure
  *
  * @typedef {object} Entry a view in the outbox. Browsers hold those of earlier releases, so only optional fields may be added.
@@ -70,17 +71,18 @@ export class Client {
   /**
    * Counts a view once the reader can see the page. One that cannot be sent now is QUEUED, and is
    * sent later by this page or another. It rejects only if the server refuses the view.
-   * @param {Episode} episode
+   * @param {Episode & { tags?: Tags }} episode
    * @returns {Promise<Outcome>}
    */
-  async count({ serviceId, contentId, episodeId }) {
+  async count({ serviceId, contentId, episodeId, tags: given }) {
     const flaw = flawOf({ serviceId, contentId, episodeId });
     if (flaw) throw flaw;
+    const tags = tagList(given);
     await seen();
     const token = this.#token();
     // The reader is named beside the token too, since the server ignores a token that has expired.
     const viewerId = (this.#options.viewerId ?? readerOf(token) ?? this.#browserId()) || undefined;
-    return this.#sender.add({ serviceId, contentId, episodeId, viewerId, idempotencyKey: randomId() }, token);
+    return this.#sender.add({ serviceId, contentId, episodeId, viewerId, idempotencyKey: randomId(), tags }, token);
   }
 
   /**
@@ -668,6 +670,19 @@ function flawOf(ids) {
   return undefined;
 }
 
+/** Tags as the API takes them, or nothing if there are none. @param {Tags} [tags] */
+function tagList(tags) {
+  const given = Object.entries(tags ?? {}).filter(([, value]) => value !== undefined && value !== null);
+  if (typeof (tags ?? {}) !== "object" || Array.isArray(tags) || given.some(([, value]) => typeof value === "object")) {
+    throw failure({ message: 'tags must be an object of plain values, such as { device: "phone" }', extensions: { code: "BAD_USER_INPUT" } });
+  }
+  return given.length > 0 ? given.map(([name, value]) => ({ name, value: String(value) })) : undefined;
+}
+
+/** Reads `data-tags`, such as "device=phone, source=search". @param {string} [text] @returns {Tags} */
+const parseTags = (text = "") =>
+  Object.fromEntries(text.split(",").filter((tag) => tag.trim()).map((tag) => tag.split("=").map((part) => part.trim())).map(([name, value = ""]) => [name, value]));
+
 /** The reader whom a token names. A backend's names itself. @param {string} [token] @returns {string | undefined} */
 function readerOf(token) {
   const { role, sub } = claims(token);
@@ -775,7 +790,8 @@ function start(tag) {
     // The counts are read after the view, so that they include it, unless its answer is long in coming.
     const impatience = setTimeout(show, pollMs);
     if (episodeId !== undefined) {
-      await client.count({ serviceId, contentId, episodeId }).catch((error) => report(`the view was not counted: ${error.message}`));
+      const tags = parseTags(tag.dataset.tags);
+      await client.count({ serviceId, contentId, episodeId, tags }).catch((error) => report(`the view was not counted: ${error.message}`));
     }
     clearTimeout(impatience);
     show();

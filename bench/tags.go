@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"viewcount/views"
+)
+
+const (
+	// keptUntagged is the share of its rate that a server with no tags should keep, and keptTagged one with three.
+	keptUntagged, keptTagged = 0.97, 0.7
+	chartsPerBreakdown       = 3
+	viewsPerBatch            = 200
+)
+
+func tagFlags() []string {
+	return []string{"--tag", "access=free,paid", "--tag", "country=kr,jp,us,th,id,tw,fr,de,br,mx", "--tag", "device=phone,tablet,desktop"}
+}
+
+// drawTags draws each value as often as it is listed.
+func drawTags(r *rand.Rand) []views.Tag {
+	draw := func(name string, values ...string) views.Tag {
+		return views.Tag{Name: name, Value: values[r.IntN(len(values))]}
+	}
+	return []views.Tag{
+		draw("access", "free", "free", "free", "paid"),
+		draw("country", "kr", "kr", "kr", "kr", "kr", "kr", "kr", "kr", "jp", "jp", "jp", "us", "us", "th", "id", "tw", "fr", "de", "br", "mx"),
+		draw("device", "phone", "phone", "phone", "phone", "tablet", "desktop"),
+	}
+}
+
+// tags measures what tags cost a site that has none, and one that has three.
+func (l *lab) tags(ctx context.Context) error {
+	now := time.Now()
+	if plain := l.chosen(spread(), page()); len(plain) > 0 {
+		l.say("With no tags declared, against %s:", l.Against)
+		l.heading("store", "workload", "requests/s", "against "+l.Against, "target", "CPU, against it")
+		month, _ := l.month(now)
+		if err := l.compareOn(ctx, month.copyFor("compare"), plain, schedule{l.Connections[:1], (l.Rounds + 1) / 2 * 2, l.Duration}, keptUntagged); err != nil {
+			return err
+		}
+	}
+
+	busy, random := newTitle(120, now), rand.New(rand.NewPCG(3, 3))
+	for i := range busy.deltas {
+		busy.deltas[i].Tags = views.JoinTags(drawTags(random))
+	}
+	workloads := l.chosen(busy.chart(""), busy.breakdown("country"), batches("batch", false), batches("tagged-batch", true))
+	if len(workloads) == 0 {
+		return nil
+	}
+	var servers []*server
+	for _, kind := range l.Stores {
+		srv, err := l.serveData(ctx, kind, dataset{name: "tags", contents: l.Contents, episodesEach: episodesEach, rows: monthOf(now, busy)}, tagFlags()...)
+		if err != nil {
+			return err
+		}
+		servers = append(servers, srv)
+	}
+	r, err := l.rounds(ctx, servers, workloads, l.schedule())
+	if err != nil {
+		return err
+	}
+	l.say("With three tags:")
+	l.heading("store", "measure", "ratio", "target")
+	for _, c := range r.cells {
+		switch c.workload {
+		case "breakdown":
+			charts := r.ratio(c, c.of("content-chart"), costOf)
+			l.line(c.server, "a breakdown's time, against a chart", charts, charts.against(atMost, chartsPerBreakdown))
+		case "tagged-batch":
+			rate := r.ratio(c, c.of("batch"), rateOf)
+			l.line(c.server, "tagged views a second, against untagged", rate, rate.against(atLeast, keptTagged))
+		}
+	}
+	l.printFigures(r, l.schedule())
+	return l.verifyAll(ctx, servers...)
+}
+
+// breakdown is the title's month by one tag, which all of its views have.
+func (t title) breakdown(by string) workload {
+	sums := map[string]int64{}
+	for _, d := range t.deltas {
+		sums[d.Tags.Value(by)] += d.By
+	}
+	var want []string
+	for _, value := range slices.SortedFunc(maps.Keys(sums), func(a, b string) int { return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(a, b)) }) {
+		want = append(want, fmt.Sprintf(`{"value":%q,"views":%d}`, value, sums[value]))
+	}
+	return always("breakdown", fixed{
+		t.ask(`content(serviceId: $serviceId, contentId: $contentId) { breakdown(by: \"` + by + `\", from: $from, to: $to) { value views } }`),
+		`{"data":{"content":{"breakdown":[` + strings.Join(want, ",") + `]}}}`,
+	})
+}
+
+// A viewBatch sends many views at once. Their titles, and each title's episodes, follow Zipf's law.
+type viewBatch struct {
+	fixed
+	site               *site
+	random             *rand.Rand
+	contents, episodes *rand.Zipf
+	tagged             bool
+	picked             [viewsPerBatch]int
+}
+
+func batches(name string, tagged bool) workload {
+	return workload{name: name, mostConnections: 16, open: func(s *site, r *rand.Rand) call {
+		return &viewBatch{
+			site: s, random: r, tagged: tagged,
+			contents: rand.NewZipf(r, 1.1, 1, uint64(len(s.contents)-1)), episodes: rand.NewZipf(r, 1.1, 1, uint64(s.episodesEach-1)),
+			fixed: fixed{
+				`{"query":"mutation Views($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }","variables":{"views":[`,
+				`{"data":{"incrementViews":[` + strings.Repeat(`,{"outcome":"COUNTED"}`, viewsPerBatch)[1:] + `]}}`,
+			},
+		}
+	}}
+}
+
+func (v *viewBatch) next(b []byte) []byte {
+	b = append(b, v.request...)
+	for i := range v.picked {
+		v.picked[i] = int(v.contents.Uint64())*v.site.episodesEach + int(v.episodes.Uint64())
+		v.site.record(v.picked[i], 0, 1)
+		b = v.site.appendKey(append(b, `{"serviceId":"`+service+`",`...), v.picked[i])
+		if v.tagged {
+			b = append(b, `,"tags":[`...)
+			for _, tag := range drawTags(v.random) {
+				b = append(append(append(append(append(b, `{"name":"`...), tag.Name...), `","value":"`...), tag.Value...), `"},`...)
+			}
+			b[len(b)-1] = ']'
+		}
+		b = append(b, "},"...)
+	}
+	return append(b[:len(b)-1], "]}}"...)
+}
+
+// check leaves a batch that was not all counted in doubt, since each of its views has a fate of its own.
+func (v *viewBatch) check(status int, reply []byte) error {
+	err := v.fixed.check(status, reply)
+	for i := 0; err == nil && i < len(v.picked); i++ {
+		v.site.record(v.picked[i], 1, 0)
+	}
+	return err
+}
