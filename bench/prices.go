@@ -46,7 +46,7 @@ func (l *lab) prices(ctx context.Context) error {
 		return err
 	}
 	for _, kind := range l.Stores {
-		srv, err := l.serveData(ctx, kind, d, "--unique-viewers", "UTC")
+		srv, err := l.serveData(ctx, kind, d, append(tagFlags(), "--unique-viewers", "UTC")...)
 		if err != nil {
 			return err
 		}
@@ -103,8 +103,9 @@ func (l *lab) printCosts(kind string, worst map[string]cost) {
 // pricedRows yields a month of a site, of a busy title, of a long one, and of one as long that was cleared.
 func pricedRows(s *site, long int, now time.Time) iter.Seq[views.Delta] {
 	return func(yield func(views.Delta) bool) {
+		random := rand.New(rand.NewPCG(3, 3))
 		for d := range monthOf(now, newTitle(1000, now))(s) {
-			if !yield(d) {
+			if d.Tags = views.JoinTags(drawTags(random)); !yield(d) {
 				return
 			}
 		}

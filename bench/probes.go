@@ -72,6 +72,8 @@ func hosts() map[string][]host {
 		"CorrectionConnection": {query("a page", corrections)},
 		"CorrectionEdge":       {query("a page", in(corrections, "edges{%s}"))},
 		"Correction":           {query("a page", in(corrections, "nodes{%s}"))},
+		"Slice":                {query("a month's countries", content("title1000", `breakdown(by:"country" from:_MONTH to:$to){%s}`))},
+		"TagDeclaration":       {query("all", "tags{%s}")},
 		"Interval":             {query("a month's hours", content("title1000", "history(from:_MONTH to:$to step:HOUR){%s}"))},
 		"ContentRanking":       {query("a page", topContents)},
 		"EpisodeRanking":       {query("a page", topEpisodes)},
@@ -87,9 +89,13 @@ func arguments() map[string]map[string]string {
 	const episode, content, why = `serviceId:$s contentId:_CONTENT episodeId:"e0001"`, "serviceId:$s contentId:_CONTENT", ` reason:"r" idempotencyKey:_NEW`
 	one := func(text string) map[string]string { return map[string]string{"": text} }
 	spans := map[string]string{"a day": "from:_DAY to:$to", "a month": "from:_MONTH to:$to"}
+	const where = ` where:{name:"country" value:_NEW}`
+	filtered := maps.Clone(spans)
+	filtered["a month by a tag"] = spans["a month"] + where
 	ranking := func(more map[string]string) map[string]string {
 		more["11 titles"] = "serviceId:$s period:LAST_30_DAYS among:_ELEVEN"
 		more["all titles, every period"] = "serviceId:$s period:_PERIOD among:$among"
+		more["many filters"] = "serviceId:$s period:LAST_30_DAYS" + where
 		more["many zones"] = "serviceId:$s period:LAST_WEEK timeZone:_ZONE"
 		more["a group"] = `serviceId:$s period:_PERIOD group:"viewed"`
 		more["a span"] = "serviceId:$s from:_MONTH to:$to"
@@ -110,7 +116,8 @@ func arguments() map[string]map[string]string {
 		"trendingContents": {"11 titles": "serviceId:$s among:_ELEVEN", "10,000 titles": "serviceId:$s among:$among"},
 		"incrementViews":   one("views:$views"), "clearViews": one(content + why), "setHidden": one(content + ` hidden:true reason:"r"`),
 		"moveEpisode": one(`serviceId:$s from:{contentId:_CONTENT episodeId:"e0002"} to:{contentId:"moved" episodeId:"1"}` + why),
-		"views":       spans, "history": spans, "uniqueViewers": spans,
+		"breakdown":   {"a day": `by:"country" from:_DAY to:$to`, "a month": `by:"country" from:_MONTH to:$to`},
+		"views":       filtered, "history": filtered, "uniqueViewers": spans,
 		"viewCount":        {"": "episodeIds:null", "100 episodes": "episodeIds:$episodes"},
 		"Service.contents": {"": "first:10 after:_AFTERCONTENT", "a search": `search:"a" after:_AFTERCONTENT`},
 		"Group.contents":   one("first:10 after:_AFTERCONTENT"), "group": one("groupId:_NEW"), "groups": one("first:1000"),
@@ -140,7 +147,7 @@ type variable struct {
 
 func newAuthor(contents, long int, now time.Time) (_ *author, err error) {
 	a := &author{schema: graph.NewExecutableSchema(graph.Config{}).Schema()}
-	if a.model, err = price.New(a.schema, func() time.Duration { return 400 * 24 * time.Hour }, nil); err != nil {
+	if a.model, err = price.New(a.schema, func() time.Duration { return 400 * 24 * time.Hour }, declaredTags()); err != nil {
 		return nil, err
 	}
 	a.setValues(contents, long, now)

@@ -20,8 +20,19 @@ const (
 	viewsPerBatch            = 200
 )
 
-func tagFlags() []string {
-	return []string{"--tag", "access=free,paid", "--tag", "country=kr,jp,us,th,id,tw,fr,de,br,mx", "--tag", "device=phone,tablet,desktop"}
+func declaredTags() views.DeclaredTags {
+	return views.DeclaredTags{
+		{Name: "access", Values: strings.Fields("free paid")},
+		{Name: "country", Values: strings.Fields("kr jp us th id tw fr de br mx")},
+		{Name: "device", Values: strings.Fields("phone tablet desktop")},
+	}
+}
+
+func tagFlags() (flags []string) {
+	for _, d := range declaredTags() {
+		flags = append(flags, "--tag", d.Name+"="+strings.Join(d.Values, ","))
+	}
+	return flags
 }
 
 // drawTags draws each value as often as it is listed.
