@@ -4,13 +4,15 @@ services:
     image: cassandra:5.0
     environment:
       MAX_HEAP_SIZE: 1G
-    # The two settings that docs/guarantees.md asks for. The image has no variable for either.
+    # The settings that docs/operations.md asks for. The image has no variable for any of them.
     entrypoint:
       - bash
-      - -c
-      - >-
-        sed -i -E 's/^commitlog_sync:.*/commitlog_sync: batch/; /^commitlog_sync_period:/d; s/^counter_cache_size:.*/counter_cache_size: 0MiB/'
-        /etc/cassandra/cassandra.yaml && exec docker-entrypoint.sh cassandra -f
+      - -ec
+      - |
+        sed -i -E '/^(commitlog_sync|commitlog_sync_period|counter_cache_size|sstable|column_index_size|storage_compatibility_mode):/d' /etc/cassandra/cassandra.yaml
+        printf '%s\n' '' 'commitlog_sync: batch' 'counter_cache_size: 0MiB' 'sstable: {selected_format: bti}' \
+          'column_index_size: 4KiB' 'storage_compatibility_mode: NONE' >>/etc/cassandra/cassandra.yaml
+        exec docker-entrypoint.sh cassandra -f
     healthcheck:
       test: [CMD, cqlsh, -e, SELECT now() FROM system.local]
       interval: 5s

@@ -46,7 +46,6 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	admin.WarnOfFlaws(ctx, s.db.Config)
 	if !s.KeepsTotals() {
 		s.db.Log.Info("totals are added up from their episodes until `viewcount upgrade` has run")
 	}

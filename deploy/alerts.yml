@@ -74,3 +74,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Cassandra lost a counter write. The log names its record. Run viewcount check.
+
+      # A server that was given --cassandra-accept-drift reports them with accepted="true".
+      - alert: ViewcountCassandraCanDrift
+        expr: max without (instance, accepted) (viewcount_drifting_nodes{accepted="false"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A Cassandra node has the stock commit log or counter cache, and no server will start. The log names it.

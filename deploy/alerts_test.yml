@@ -151,3 +151,18 @@ tests:
           - exp_labels: {severity: critical, instance: a, action: alarm}
             exp_annotations:
               summary: Cassandra lost a counter write. The log names its record. Run viewcount check.
+
+  - name: one server that sees a node drift is enough, unless that was accepted
+    interval: 1m
+    input_series:
+      - {series: 'viewcount_drifting_nodes{job="viewcount",instance="a",accepted="false"}', values: 0 0 1x5}
+      - {series: 'viewcount_drifting_nodes{job="viewcount",instance="b",accepted="false"}', values: 0x7}
+      - {series: 'viewcount_drifting_nodes{job="staging",instance="c",accepted="false"}', values: 0x7}
+      - {series: 'viewcount_drifting_nodes{job="staging",instance="c",accepted="true"}', values: 3x7}
+    alert_rule_test:
+      - alertname: ViewcountCassandraCanDrift
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: viewcount}
+            exp_annotations:
+              summary: A Cassandra node has the stock commit log or counter cache, and no server will start. The log names it.

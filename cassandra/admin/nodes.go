@@ -18,7 +18,7 @@ type Verdict string
 // The verdicts.
 const (
 	OK      Verdict = "ok"
-	Note    Verdict = "note"    // counts are exact, and an outage would cost more than one might think
+	Note    Verdict = "note"    // counts are exact, and something costs more than it need
 	Fail    Verdict = "FAIL"    // counts can go wrong
 	Unknown Verdict = "UNKNOWN" // it could not be looked at
 )
@@ -31,6 +31,8 @@ type Finding struct {
 	Subject string // a node or a keyspace
 	Verdict Verdict
 	Text    string // what was found, and the cure if it needs one
+
+	drifts bool // a server refuses to start over it
 }
 
 // A report is the findings about one subject.
@@ -40,7 +42,11 @@ type report struct {
 }
 
 func (r *report) add(verdict Verdict, format string, args ...any) {
-	r.findings = append(r.findings, Finding{r.subject, verdict, fmt.Sprintf(format, args...)})
+	r.findings = append(r.findings, Finding{r.subject, verdict, fmt.Sprintf(format, args...), false})
+}
+
+func (r *report) addDrift(format string, args ...any) {
+	r.findings = append(r.findings, Finding{r.subject, Fail, fmt.Sprintf(format, args...), true})
 }
 
 // CheckCluster reports whether each node, and then the keyspace, is set up to keep counts exact.
@@ -49,28 +55,7 @@ func CheckCluster(ctx context.Context, cfg session.Config) ([]Finding, error) {
 	if err := cfg.Normalize(); err != nil {
 		return nil, err
 	}
-	return checkCluster(ctx, &cfg)
-}
-
-// WarnOfFlaws logs what `viewcount check` would fail on.
-func WarnOfFlaws(ctx context.Context, c *session.Config) {
-	findings, err := checkCluster(ctx, c)
-	if err != nil {
-		findings = []Finding{{"the cluster", Unknown, err.Error()}}
-	}
-	for _, f := range findings {
-		switch f.Verdict {
-		case Fail:
-			c.Log.Warn("Cassandra is not set up to keep counts exact", "where", f.Subject, "finding", f.Text)
-		case Unknown:
-			c.Log.Warn("could not check that Cassandra keeps counts exact", "where", f.Subject, "finding", f.Text)
-		default:
-		}
-	}
-}
-
-func checkCluster(ctx context.Context, c *session.Config) ([]Finding, error) {
-	db, err := c.ConnectToAsk()
+	db, err := cfg.ConnectToAsk()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +89,7 @@ func checkNode(ctx context.Context, db *session.Session, host *gocql.HostInfo) [
 	case row["value"] == "batch" || row["value"] == "group":
 		r.add(OK, "commitlog_sync: %v", row["value"])
 	default:
-		r.add(Fail, "commitlog_sync: %v, so a crash can forget counted views; set batch or group in cassandra.yaml", row["value"])
+		r.addDrift("commitlog_sync: %v, so a crash can forget counted views; set batch or group in cassandra.yaml", row["value"])
 	}
 	// The cache's own size, since its setting is blank by default, and nodetool can overrule it.
 	switch row, err := db.Ask(ctx, host, `SELECT capacity_bytes FROM system_views.caches WHERE name = 'counters'`); {
@@ -113,7 +98,14 @@ func checkNode(ctx context.Context, db *session.Session, host *gocql.HostInfo) [
 	case row["capacity_bytes"] == int64(0):
 		r.add(OK, "the counter cache is off")
 	default:
-		r.add(Fail, "the counter cache is on, and can keep a write that failed; set counter_cache_size: 0MiB in cassandra.yaml")
+		r.addDrift("the counter cache is on, and can keep a write that failed; set counter_cache_size: 0MiB in cassandra.yaml")
+	}
+	switch row, err := db.Ask(ctx, host, `SELECT value FROM system_views.settings WHERE name = 'sstable.selected_format'`); {
+	case err != nil: // Cassandra 4 has no choice of index
+	case row["value"] == "bti":
+		r.add(OK, "the trie index is on")
+	default:
+		r.add(Note, "the trie index is off, so reads and views cost more; set sstable: {selected_format: bti}, column_index_size: 4KiB and storage_compatibility_mode: NONE in cassandra.yaml")
 	}
 	return r.findings
 }

@@ -60,7 +60,7 @@ func (c *Config) Normalize() error {
 	if !slices.Contains(levels, c.Consistency) {
 		return fmt.Errorf("--cassandra-consistency: counters cannot be kept at %q; use one of %s", c.Consistency, strings.Join(levels, ", "))
 	}
-	if strings.HasPrefix(c.Consistency, "LOCAL_") && c.LocalDC == "" {
+	if c.isLocal() && c.LocalDC == "" {
 		return fmt.Errorf("--cassandra-consistency %s needs --cassandra-local-dc to say which data centre is local", c.Consistency)
 	}
 	if c.Shards < 0 || c.Shards > layout.MaxShards {
@@ -89,9 +89,11 @@ func (c Config) WithTable(table string) Config {
 	return c
 }
 
+func (c *Config) isLocal() bool { return strings.HasPrefix(c.Consistency, "LOCAL_") }
+
 // quorum is the level of the store's own records, which must be exact whatever level the counts use.
 func (c *Config) quorum() gocql.Consistency {
-	if strings.HasPrefix(c.Consistency, "LOCAL_") {
+	if c.isLocal() {
 		return gocql.LocalQuorum
 	}
 	return gocql.Quorum

@@ -38,6 +38,9 @@ func (c *Config) driver() *gocql.ClusterConfig {
 	if c.LocalDC != "" {
 		hosts = gocql.DCAwareRoundRobinPolicy(c.LocalDC)
 	}
+	if c.isLocal() {
+		hosts = localPolicy{hosts}
+	}
 	cluster.PoolConfig.HostSelectionPolicy = secondLapPolicy{gocql.TokenAwareHostPolicy(hosts, gocql.ShuffleReplicas())}
 	cluster.Authenticator = login{gocql.PasswordAuthenticator{Username: c.Username, Password: c.Password}, c.TLS != nil && len(c.TLS.Certificates) > 0}
 	if c.TLS != nil {
@@ -48,6 +51,18 @@ func (c *Config) driver() *gocql.ClusterConfig {
 	}
 	return cluster
 }
+
+// localPolicy has no remote node to fall back on. One would take its own data centre for the local one, and
+// answer a read without views that were acknowledged here.
+type localPolicy struct{ gocql.HostSelectionPolicy }
+
+func (p localPolicy) AddHost(host *gocql.HostInfo) {
+	if p.IsLocal(host) {
+		p.HostSelectionPolicy.AddHost(host)
+	}
+}
+
+func (p localPolicy) HostUp(host *gocql.HostInfo) { p.AddHost(host) }
 
 // open fails with the cause that a node gave, and its cure.
 func (c *Config) open(cluster *gocql.ClusterConfig) (*Session, error) {

@@ -1,11 +1,13 @@
 package ops_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"viewcount/internal/testkit/apptest"
 	"viewcount/internal/testkit/cassandratest"
@@ -26,7 +28,7 @@ func TestCheckCassandra(t *testing.T) {
 	cluster := cassandratest.Shared(t)
 	keyspace := cluster.Table()
 	flags := []string{"--cassandra-hosts", cluster.Hosts()[0], "--cassandra-keyspace", keyspace, "--cassandra-timeout", "30s"}
-	expectCheck(t, 1, flags, "FAIL    commitlog_sync: periodic", "FAIL    the counter cache is on", "FAIL    it does not exist; run `viewcount migrate`")
+	expectCheck(t, 1, flags, "FAIL    commitlog_sync: periodic", "FAIL    the counter cache is on", "note    the trie index is off", "FAIL    it does not exist; run `viewcount migrate`")
 
 	apptest.Migrate(t, flags...)
 	expectCheck(t, 1, flags, "ok      durable_writes is on", "note    QUORUM needs 1 of 1 replicas", "ok      read repair is on")
@@ -74,4 +76,45 @@ func TestCheckEmbedded(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectCheck(t, 1, flags, "FAIL    it is damaged")
+}
+
+// It is not parallel, since it hides the node's settings from every server of the package.
+func TestAStockNodeStopsANewServerAndAlarmsARunningOne(t *testing.T) {
+	cluster := cassandratest.Shared(t)
+	flags := append(apptest.Cassandra(t), "--cassandra-timeout", "30s", "--cassandra-accept-drift=false")
+	server, err := apptest.Binary(t).Serve(t.Context(), flags...)
+	if err == nil {
+		server.Kill()
+		t.Fatal("a server started on a stock node")
+	}
+	for _, want := range []string{"node 127.0.0.1:", "commitlog_sync: batch", "counter_cache_size: 0MiB", "cassandra.yaml", "--cassandra-accept-drift"} {
+		if !strings.Contains(err.Error(), want) {
+			t.Errorf("the refusal lacks %q: %v", want, err)
+		}
+	}
+
+	show := cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
+		if !r.Mentions("system_views") {
+			return cassandratest.Pass
+		}
+		r.TimeOut()
+		return cassandratest.DropRequest
+	})
+	defer show()
+	server = apptest.Serve(t, flags...)
+	drifting := func() float64 {
+		metrics, _ := server.Metrics(t.Context())
+		return metrics[`viewcount_drifting_nodes{accepted="false"}`]
+	}
+	if logs := server.Logs(); drifting() != 0 || !strings.Contains(logs, "could not check") {
+		t.Errorf("a server that could not look has %v nodes drifting, and logged:\n%s", drifting(), logs)
+	}
+	show()
+	apptest.Eventually(t, "the server raises an alarm", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		return drifting() == 1 && strings.Contains(server.Logs(), `"level":"ERROR","msg":"a Cassandra node can make counts drift`)
+	})
+	if outcome, err := (episode{"webtoon", "tower", "1"}).view(t.Context(), server); outcome != "COUNTED" || server.Status(t.Context(), "/readyz") != http.StatusOK {
+		t.Errorf("after the alarm the server is not ready, or answered a view with %q, %v", outcome, err)
+	}
 }

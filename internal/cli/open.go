@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"viewcount/cassandra"
+	"viewcount/cassandra/admin"
 	"viewcount/cassandra/session"
 	"viewcount/embedded"
 	"viewcount/views"
@@ -36,16 +37,20 @@ func (c *serveCmd) open(ctx context.Context, cfg cassandra.Config, rules core.Op
 		}
 	}()
 	cfg.Log, cfg.Metrics, rules.Metrics = rules.Log, metrics, metrics
-	if rules.ShareReads = len(cfg.Hosts) > 0; rules.ShareReads {
-		b.store, err = cassandra.Open(ctx, cfg)
-	} else {
+	var lookout *admin.Lookout
+	if rules.ShareReads = len(cfg.Hosts) > 0; !rules.ShareReads {
 		b.store, err = embedded.Open(c.DataDir, rules.Log)
+	} else if lookout, err = admin.Vet(ctx, cfg, c.AcceptDrift); err == nil {
+		b.store, err = cassandra.Open(ctx, cfg)
 	}
 	if err != nil {
 		return backend{}, err
 	}
 	if b.Core, err = core.New(ctx, b.store, rules); err != nil {
 		return backend{}, errors.Join(err, b.store.Close())
+	}
+	if lookout != nil {
+		lookout.Start(ctx)
 	}
 	return b, nil
 }

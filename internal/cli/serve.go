@@ -44,7 +44,8 @@ type serveCmd struct {
 	ShutdownTimeout time.Duration `group:"Operations:" default:"25s" help:"How long to wait after that for requests to finish."`
 	Log             logFlags      `group:"Operations:" embed:""`
 
-	Cassandra cassandraFlags `group:"Cassandra:" embed:"" prefix:"cassandra-"`
+	Cassandra   cassandraFlags `group:"Cassandra:" embed:"" prefix:"cassandra-"`
+	AcceptDrift bool           `group:"Cassandra:" name:"cassandra-accept-drift" help:"Start on nodes with the stock commit log or counter cache, where a crash can lose or double counts."`
 }
 
 func (*serveCmd) Help() string {

@@ -15,10 +15,12 @@ import (
 // A Program is the path of a built viewcount.
 type Program string
 
-// Command returns a command that takes no VIEWCOUNT_ setting from this process's environment.
+// Command returns a command that takes no VIEWCOUNT_ setting from this process's environment. It accepts
+// drift, since most test nodes have Cassandra's defaults. A release ignores that variable, and a flag overrules it.
 func (p Program) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, string(p), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "VIEWCOUNT_") })
+	cmd.Env = append(cmd.Env, "VIEWCOUNT_CASSANDRA_ACCEPT_DRIFT=true")
 	return cmd
 }
 

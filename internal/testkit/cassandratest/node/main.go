@@ -7,13 +7,14 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"viewcount/internal/testkit/cassandratest"
 )
 
 func main() {
-	o := cassandratest.Options{CommitLog: "batch", NoCounterCache: true}
+	o := cassandratest.Options{CommitLog: "batch", NoCounterCache: true, TrieIndex: !strings.HasPrefix(cassandratest.Version(), "4.")}
 	flag.IntVar(&o.Port, "port", 9042, "the port for clients")
 	flag.StringVar(&o.Dir, "dir", "", "a folder to keep the data in (default: a temporary one)")
 	flag.Parse()
