@@ -1,21 +1,17 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: test long-tests cassandra faults bench dist
+.PHONY: test cassandra faults bench dist
 
 test:
 	go test ./...
-
-# The packages that hold a test marked apptest.Long.
-long-tests:
-	VIEWCOUNT_TEST_LONG=1 go test -race -timeout 20m ./e2e/faults ./e2e/ops
 
 # One real node on 127.0.0.1:9042, until interrupted.
 cassandra:
 	go run ./internal/testkit/cassandratest/node
 
-# Three nodes and two servers under every fault in docs/guarantees.md. Without ARGS, the long tests go first.
-faults: $(if $(ARGS),,long-tests)
+# Three nodes and two servers under every fault in docs/guarantees.md.
+faults:
 	go run ./e2e/faults $(ARGS)
 
 # ARGS=all runs every suite, and prints the method and all the figures of each.

@@ -13,16 +13,14 @@ func TestMain(m *testing.M) { apptest.Main(m) }
 
 // The short form of the suite: every fault that one node allows.
 func TestCassandraStaysExact(t *testing.T) {
-	apptest.Long(t)
 	t.Parallel()
 	s := &suite{
 		plan: plan{
 			seed: 1, kinds: []string{upgraded, sharded}, shards: 4, views: 1000, unknown: 10, workers: 1, corrections: 30,
 			phase: 2 * time.Second, timeout: time.Second, resendAfter: 2 * time.Second, linger: 3 * time.Second,
-			killPoints: killPoints(),
 		},
 		cluster: cassandratest.Shared(t),
-		program: apptest.Binary(t), release: apptest.Release(t),
+		program: apptest.Binary(t), first: apptest.ReleaseAt(t, apptest.Format1), last: apptest.ReleaseAt(t, apptest.Format2),
 		logf: t.Logf,
 	}
 	r, err := s.run(t.Context())

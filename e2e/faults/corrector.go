@@ -17,7 +17,7 @@ const (
 	// The corrected episodes are in one service, and each has as many views, from before any fault.
 	correctedService = "webtoon"
 	seededViews      = 3
-	correctionKinds  = 4
+	correctionKinds  = 6
 )
 
 // A corrector is an admin who clears, moves and hides, and repeats each call until it has an answer.
@@ -27,11 +27,14 @@ type corrector struct {
 	allowed atomic.Bool
 	stock   int
 	tried   atomic.Int64 // corrections, whatever their answer
+	// leaveOpen, if set, makes a fault of an episode's next write.
+	leaveOpen func(context.Context, *rand.Rand, counter) (struck func() bool)
 
 	// These belong to the running corrector until it has stopped.
 	made    []correction
 	hidden  map[string]bool
 	retries int
+	aimed   int // at an episode with an open write
 	faults  []error
 }
 
@@ -41,7 +44,7 @@ type correction struct {
 }
 
 func correctedEpisode(n int) counter {
-	return counter{correctedService, fmt.Sprint("keyed-", n%10), fmt.Sprint("corrected-", n)}
+	return counter{correctedService, fmt.Sprint("keyed-", n%10), fmt.Sprint("corrected-", n, "화")}
 }
 
 // seed counts the views of as many episodes as may be corrected.
@@ -81,16 +84,20 @@ func (c *corrector) correct(ctx context.Context, clients *clients, rng *rand.Ran
 	hot := counter{e.Service, fmt.Sprint("keyed-", rng.IntN(4)), "0화"}
 	var call string
 	var views *int64 // nil until it is known
-	switch n % correctionKinds {
-	case 0:
-		call, views = fmt.Sprintf(`clearViews(contentId: %q, episodeId: %q, idempotencyKey: %q`, e.Content, e.Episode, reason), new(int64(-seededViews))
-		clients.keyed.adjust(e, -seededViews)
-	case 1:
+	kind, held := n%correctionKinds, int64(seededViews)
+	if kind < 2 {
+		held += c.addOpenViews(ctx, clients, rng, e)
+	}
+	switch kind {
+	case 0, 2:
+		call, views = fmt.Sprintf(`clearViews(contentId: %q, episodeId: %q, idempotencyKey: %q`, e.Content, e.Episode, reason), new(-held)
+		clients.keyed.adjust(e, -held)
+	case 1, 3:
 		call, views = fmt.Sprintf(`moveEpisode(from: {contentId: %q, episodeId: %q}, to: {contentId: %q, episodeId: %q}, idempotencyKey: %q`,
-			e.Content, e.Episode, hot.Content, hot.Episode, reason), new(int64(seededViews))
-		clients.keyed.adjust(e, -seededViews)
-		clients.keyed.adjust(hot, seededViews)
-	case 2:
+			e.Content, e.Episode, hot.Content, hot.Episode, reason), new(held)
+		clients.keyed.adjust(e, -held)
+		clients.keyed.adjust(hot, held)
+	case 4:
 		c.hidden[e.Content] = !c.hidden[e.Content]
 		call, views = fmt.Sprintf(`setHidden(contentId: %q, hidden: %t`, e.Content, c.hidden[e.Content]), new(int64(0))
 	default:
@@ -117,6 +124,22 @@ func (c *corrector) correct(ctx context.Context, clients *clients, rng *rand.Ran
 	c.made = append(c.made, correction{reason, *views})
 }
 
+// addOpenViews has views acknowledged whose write is not whole. The correction that follows must take them from
+// the counts and from the history: its answer, the tally and the sums each show if it does not.
+func (c *corrector) addOpenViews(ctx context.Context, clients *clients, rng *rand.Rand, e counter) int64 {
+	if c.leaveOpen != nil {
+		struck := c.leaveOpen(ctx, rng, e)
+		defer func() {
+			if struck() {
+				c.aimed++
+			}
+		}()
+	}
+	views := slices.Repeat([]view{{counter: e}}, 1+rng.IntN(3))
+	clients.sendKeyed(ctx, rng, clients.pick(rng), views)
+	return int64(len(views))
+}
+
 // insist sends a correction to one server after another until it has an answer, and returns its views.
 func (c *corrector) insist(ctx context.Context, clients *clients, rng *rand.Rand, request apptest.Request) (int64, error) {
 	for ; ; c.retries++ {
@@ -136,13 +159,14 @@ func (c *corrector) insist(ctx context.Context, clients *clients, rng *rand.Rand
 
 // A review is how the corrections stand on record. Their views are judged with the keyed clients'.
 type review struct {
-	made, retries int
-	faults        []error
+	made, aimed, retries int
+	faults               []error
 }
 
-// review checks that each correction is on record once, and that each content is hidden as last asked.
-func (c *corrector) review(ctx context.Context, server *apptest.Server) review {
-	r := review{len(c.made), c.retries, c.faults}
+// review checks that each correction is on record once, that nothing else is but an upgrade's repairs, and
+// that each content is hidden as last asked.
+func (c *corrector) review(ctx context.Context, server *apptest.Server, upgraded bool) review {
+	r := review{len(c.made), c.aimed, c.retries, c.faults}
 	if c.made == nil {
 		return r
 	}
@@ -151,8 +175,13 @@ func (c *corrector) review(ctx context.Context, server *apptest.Server) review {
 		contents = append(contents, content)
 	}
 	var data struct {
-		Corrections struct{ Nodes []correction }
-		Contents    []struct {
+		Corrections struct {
+			Nodes []struct {
+				correction
+				Kind string
+			}
+		}
+		Contents []struct {
 			ContentID string
 			Hidden    bool
 		}
@@ -160,7 +189,7 @@ func (c *corrector) review(ctx context.Context, server *apptest.Server) review {
 	if err := retry(ctx, func() error {
 		return ask(ctx, server, apptest.Request{
 			Query: `query($service: ID!, $contents: [ID!]!) {
-				corrections(serviceId: $service, first: 1000) { nodes { reason views } }
+				corrections(serviceId: $service, first: 1000) { nodes { kind reason views } }
 				contents(serviceId: $service, contentIds: $contents) { contentId hidden }
 			}`,
 			Variables: map[string]any{"service": correctedService, "contents": contents}, Token: adminToken,
@@ -170,7 +199,10 @@ func (c *corrector) review(ctx context.Context, server *apptest.Server) review {
 	}
 	records := map[correction]int{}
 	for _, record := range data.Corrections.Nodes {
-		records[record]++
+		// An upgrade fills in totals, and changes no count.
+		if records[record.correction]++; !slices.Contains(c.made, record.correction) && (!upgraded || record.Kind != "REPAIR" || record.Views != 0) {
+			r.faults = append(r.faults, fmt.Errorf("nobody asked for the record %+v", record))
+		}
 	}
 	for _, made := range c.made {
 		if records[made] != 1 {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +43,31 @@ func (s *suite) catch(at *site, v view, action cassandratest.Action) (wait func(
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+	}
+}
+
+// leaveOpen loses, or delays past its resend, one half of the episode's next write: its counts or its history.
+// The result ends the fault, and reports whether it struck.
+func (s *suite) leaveOpen(ctx context.Context, at *site, rng *rand.Rand, e counter) (struck func() bool) {
+	half := []string{`_totals"`, `_episode_days"`}[rng.IntN(2)]
+	action := []cassandratest.Action{cassandratest.DropRequest, cassandratest.Hold}[rng.IntN(2)]
+	delay := time.Duration(rng.Int64N(int64(4 * s.resendAfter)))
+	var taken atomic.Bool
+	remove := s.cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
+		if r.Kind != cassandratest.Batch || !r.Mentions(at.table+half) || !r.Carries(e.Episode) || taken.Swap(true) {
+			return cassandratest.Pass
+		}
+		if r.TimeOut(); action == cassandratest.Hold {
+			s.background.Go(func() {
+				_ = sleep(ctx, delay)
+				_ = r.Deliver(ctx) // One that fails is one more dropped request.
+			})
+		}
+		return action
+	})
+	return func() bool {
+		remove()
+		return taken.Load()
 	}
 }
 

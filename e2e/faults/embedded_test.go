@@ -26,7 +26,7 @@ func TestEmbeddedSurvivesKills(t *testing.T) {
 	}
 	stop()
 	stopAdmin()
-	r := admin.review(t.Context(), server)
+	r := admin.review(t.Context(), server, false)
 	if t.Logf("%d corrections, %d retries", r.made, r.retries); r.faults != nil {
 		t.Error(errors.Join(r.faults...))
 	}

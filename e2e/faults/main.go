@@ -22,7 +22,7 @@ import (
 )
 
 func main() {
-	p := plan{linger: 8 * time.Second, killPoints: killPoints()}
+	p := plan{linger: 8 * time.Second}
 	stores := flag.String("stores", "plain,sharded,upgraded", "the stores to run side by side, of plain, sharded and upgraded")
 	flag.IntVar(&p.shards, "shards", 4, "the shards of the sharded store")
 	paxos := flag.String("paxos", "v1,v2", "one Paxos variant, or two for a round of faults under each")
@@ -77,7 +77,10 @@ func run(p plan, o cassandratest.Options) error {
 		return err
 	}
 	if slices.Contains(p.kinds, upgraded) {
-		if s.release, err = apptest.BuildRelease(ctx, apptest.Format1); err != nil {
+		if s.first, err = apptest.BuildRelease(ctx, apptest.Format1); err != nil {
+			return err
+		}
+		if s.last, err = apptest.BuildRelease(ctx, apptest.Format2); err != nil {
 			return err
 		}
 	}

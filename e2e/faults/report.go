@@ -62,6 +62,7 @@ func (r report) missed() []error {
 			"no write was resent":                           whole && s.settlements["resent"] == 0,
 			"no late delivery was subtracted":               whole && s.settlements["subtracted"] == 0,
 			"not every kind of correction was made":         whole && s.corrections.made < min(correctionKinds, r.corrections),
+			"no correction met an open write":               whole && r.corrections > 0 && s.corrections.aimed == 0,
 			"no correction had to be sent again":            r.hadOutage() && r.corrections > 0 && s.corrections.retries == 0,
 		})) {
 			errs = append(errs, fmt.Errorf("the %s store: %w", s.kind, err))
@@ -119,9 +120,9 @@ func (r report) String() string {
 	measure("batches with an unknown outcome", func(s siteReport) any { return s.unknownWrites })
 	measure("settlements", func(s siteReport) any { return list(s.settlements) })
 	measure("corrections", func(s siteReport) any {
-		return fmt.Sprintf("%d made, with %d retries; %d wrong", s.corrections.made, s.corrections.retries, len(s.corrections.faults))
+		return fmt.Sprintf("%d made, %d of them on open writes, with %d retries; %d wrong", s.corrections.made, s.corrections.aimed, s.corrections.retries, len(s.corrections.faults))
 	})
-	measure("upgrade", func(s siteReport) any { return s.upgrade })
+	measure("migration and upgrade", func(s siteReport) any { return s.upgrade })
 	measure("reads of a known count", func(s siteReport) any {
 		return fmt.Sprintf("%d right, %d errors, %d wrong", s.rightReads, s.failedReads, s.wrongReads)
 	})

@@ -18,6 +18,7 @@ func (s *suite) scenarios() map[string]func(context.Context) error {
 		"frozen-node":    s.freezeNode,
 		"killed-node":    s.killNode,
 		"outage":         s.killCluster,
+		"deploy":         s.eachSite(s.deploy),
 		"upgrade":        s.eachSite(s.upgradeStore),
 		"check":          s.eachSite(s.checkTotals),
 		"fill-up":        s.eachSite(s.fillUp),
@@ -33,15 +34,18 @@ func (p plan) schedule() []string {
 	case p.only != nil:
 		names = slices.Clone(p.only)
 	case len(p.paxos) == 0:
-		names = strings.Fields("lost-requests upgrade" + requests + "check fill-up")
+		names = strings.Fields("deploy lost-requests mid-write upgrade lost-replies late-requests mid-settlement check fill-up")
 	case len(p.paxos) == 1:
-		names = strings.Fields("lost-requests upgrade" + requests + nodes + "check fill-up lost-requests outage")
+		names = strings.Fields("deploy lost-requests upgrade" + requests + nodes + "check fill-up lost-requests outage")
 	default:
 		// The nodes come back from the outage with the second variant.
-		names = strings.Fields(requests + nodes + "lost-requests outage lost-requests upgrade" + nodes + requests + "check fill-up")
+		names = strings.Fields("deploy" + requests + nodes + "lost-requests outage lost-requests upgrade" + nodes + requests + "check fill-up")
 	}
 	if !slices.Contains(p.kinds, upgraded) {
-		return slices.DeleteFunc(names, func(name string) bool { return name == "upgrade" })
+		return slices.DeleteFunc(names, func(name string) bool { return name == "deploy" || name == "upgrade" })
+	}
+	if !slices.Contains(names, "deploy") {
+		names = slices.Insert(names, 0, "deploy")
 	}
 	if !slices.Contains(names, "upgrade") {
 		names = append(names, "upgrade")
@@ -85,7 +89,10 @@ func (s *suite) fillUp(ctx context.Context, at *site) error {
 			return err
 		}
 	}
-	return await(ctx, "every kind of correction is made", func() bool {
-		return !at.corrector.allowed.Load() || at.corrector.tried.Load() >= int64(min(correctionKinds, s.corrections))
-	})
+	for n := at.corrector.tried.Load(); at.corrector.allowed.Load() && n < int64(min(correctionKinds, s.corrections)); n++ {
+		if err := await(ctx, "every kind of correction is made", func() bool { return at.corrector.tried.Load() > n }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

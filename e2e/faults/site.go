@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 
@@ -15,8 +16,8 @@ import (
 const (
 	plain   = "plain"   // new, with one shard
 	sharded = "sharded" // new, with several
-	// upgraded is created by the release, served by that and today's program side by side, and upgraded
-	// in mid-run.
+	// upgraded is created by the first release, and served by the last. In mid-run today's program takes the
+	// place of one server, and later of the other, and upgrades it.
 	upgraded = "upgraded"
 )
 
@@ -34,19 +35,19 @@ type site struct {
 func (s *suite) open(ctx context.Context, at *site) error {
 	at.table = s.cluster.Table()
 	at.flags = apptest.CassandraFlags(s.cluster, at.table)
-	first, migrate := s.program, slices.Clone(at.flags)
+	maker, program, migrate := s.program, s.program, slices.Clone(at.flags)
 	switch at.kind {
 	case sharded:
 		migrate = append(migrate, "--cassandra-shards", strconv.Itoa(s.shards))
 	case upgraded:
-		first = s.release
+		maker, program = s.first, s.last
 	}
-	if err := retry(ctx, func() error { return first.Migrate(ctx, migrate...) }); err != nil {
+	if err := retry(ctx, func() error { return maker.Migrate(ctx, migrate...) }); err != nil {
 		return err
 	}
 
 	at.flags = slices.Concat(at.flags, []string{"--cassandra-timeout", s.timeout.String(), "--cassandra-resend-after", s.resendAfter.String()})
-	for _, program := range []apptest.Program{first, s.program} {
+	for range 2 {
 		if err := retry(ctx, func() error {
 			server, err := program.Serve(ctx, slices.Concat(at.flags, []string{"--admin-token", adminToken})...)
 			if err == nil {
@@ -61,6 +62,7 @@ func (s *suite) open(ctx context.Context, at *site) error {
 
 	at.clients.sendKeyed(ctx, newRand(s.seed, "sentinel", 0), at.fleet.servers[0], []view{{counter: sentinel()}})
 	at.corrector.seed(ctx, &at.clients, s.seed, s.corrections)
+	at.corrector.leaveOpen = func(ctx context.Context, rng *rand.Rand, e counter) func() bool { return s.leaveOpen(ctx, at, rng, e) }
 	// Readers and corrections take these counts as known.
 	return await(ctx, "the first views are stored", func() bool {
 		held, err := at.readStored(ctx, s.cluster.Session())
@@ -87,7 +89,7 @@ func (at *site) result(ctx context.Context, session *gocql.Session) (siteReport,
 		kind: at.kind, verdict: at.clients.judge(held), servedGap: served, answers: at.clients.seen(), upgrade: at.upgrade,
 		rightReads: at.reader.right.Load(), failedReads: at.reader.failed.Load(), wrongReads: at.reader.wrong.Load(),
 		unknownWrites: at.fleet.sum(unknownWrites), peakRSS: at.fleet.peak(), settlements: map[string]int64{},
-		corrections: at.corrector.review(ctx, at.fleet.servers[0]),
+		corrections: at.corrector.review(ctx, at.fleet.servers[0], at.kind == upgraded),
 	}
 	for _, action := range []string{"landed", "resent", "subtracted", "alarm"} {
 		r.settlements[action] = int64(at.fleet.sum(settlements(action)))

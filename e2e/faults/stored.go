@@ -42,7 +42,7 @@ func (at *site) readStored(ctx context.Context, session *gocql.Session) (stored,
 				s.history[c] += sum(q)
 				s.history[c.service()] += sum(q)
 			}))
-		if !at.upgrade.done {
+		if !at.upgrade.deployed {
 			return s, errors.Join(errs...)
 		}
 	}

@@ -21,8 +21,7 @@ type plan struct {
 	// cannot be broken.
 	paxos []string
 	// only, if set, names the scenarios to run in place of the rounds.
-	only       []string
-	killPoints []killPoint
+	only []string
 
 	// Each site has these many.
 	views                int64
@@ -40,9 +39,10 @@ func (p plan) breaksNodes() bool { return len(p.paxos) > 0 }
 // A suite is one run against Cassandra.
 type suite struct {
 	plan
-	cluster          *cassandratest.Cluster
-	program, release apptest.Program
-	logf             func(format string, args ...any)
+	cluster *cassandratest.Cluster
+	// first and last are the releases.
+	program, first, last apptest.Program
+	logf                 func(format string, args ...any)
 
 	sites    []*site
 	textbook textbook

@@ -12,9 +12,9 @@ import (
 	"viewcount/internal/testkit/cassandratest/child"
 )
 
-// An upgrade is what became of a site's `viewcount upgrade`.
+// An upgrade is what became of a site's `viewcount migrate` and `viewcount upgrade`.
 type upgrade struct {
-	done bool
+	deployed, done bool
 	// failures counts the runs that gave up by themselves, and were repeated.
 	kills, failures int
 	failedReads     int64
@@ -28,21 +28,38 @@ func (u upgrade) String() string {
 	return fmt.Sprintf("%.0f s: killed %d times, failed %d times; %d reads failed meanwhile", u.took.Seconds(), u.kills, u.failures, u.failedReads)
 }
 
-// A killPoint is a statement that only an upgrade sends. The upgrade dies once it has run, unanswered.
+// A killPoint is a statement that no server sends unasked. The command dies once it has run, unanswered.
 type killPoint struct {
 	name string
 	is   func(*cassandratest.Request) bool
 }
 
-// killPoints are in the order that an upgrade reaches them.
-func killPoints() []killPoint {
+func setsMeta(name string) func(*cassandratest.Request) bool {
+	return func(r *cassandratest.Request) bool { return r.Mentions(`_meta" SET`) && r.Carries(name) }
+}
+
+func setsEntry(text string) func(*cassandratest.Request) bool {
+	return func(r *cassandratest.Request) bool { return r.Mentions(`_entries" SET`) && r.Carries(text) }
+}
+
+// migratePoints and upgradePoints are in the order that each command reaches them.
+func migratePoints() []killPoint {
 	return []killPoint{
 		{"a new table", func(r *cassandratest.Request) bool { return r.Mentions("CREATE TABLE") }},
-		{"the mark that it has begun", func(r *cassandratest.Request) bool { return r.Mentions(`_meta" SET`) && r.Carries("format") }},
+		{"the mark that it has begun", setsMeta("format")},
 		{"the switch of writers", func(r *cassandratest.Request) bool { return r.Mentions("ALTER TABLE") }},
-		{"the record of a service's totals", func(r *cassandratest.Request) bool { return r.Mentions("_entries") && r.Carries("plan:") }},
-		{"a service's totals", func(r *cassandratest.Request) bool { return r.Kind == cassandratest.Batch && !countsViews(r) }},
-		{"the end of the old history", func(r *cassandratest.Request) bool { return r.Mentions(`_meta" SET`) && r.Carries("old_until") }},
+	}
+}
+
+func upgradePoints() []killPoint {
+	return []killPoint{
+		{"the request to hold views back", func(r *cassandratest.Request) bool { return r.Carries(`"holds"`) }},
+		{"the plan of a service's totals", setsEntry("correction plans")},
+		{"the taking of its turn", setsEntry("correction turns")},
+		{"a service's totals", func(r *cassandratest.Request) bool {
+			return r.Kind == cassandratest.Batch && r.Mentions(`_totals"`) && !countsViews(r)
+		}},
+		{"the new format", setsMeta("format")},
 	}
 }
 
@@ -50,30 +67,60 @@ func countsViews(r *cassandratest.Request) bool {
 	return r.Kind == cassandratest.Batch && r.Mentions("episode_id")
 }
 
-// upgradeStore replaces the release's server, and upgrades while writes of both formats are left open.
+// deploy migrates under the last release's servers, while their writes are left open, and replaces one of them.
+func (s *suite) deploy(ctx context.Context, at *site) error {
+	if at.kind != upgraded {
+		return nil
+	}
+	defer s.unsettle(ctx, at)()
+	// Every service must have views that its totals lack.
+	for rng, n := newRand(s.seed, "deploy", 0), 0; n < 20; n++ {
+		at.clients.sendKeyed(ctx, rng, at.clients.pick(rng), someViews(rng, "keyed"))
+	}
+	if err := s.interrupt(ctx, at, "migrate", migratePoints()); err != nil {
+		return err
+	}
+	at.upgrade.deployed = true
+	return s.replace(ctx, at, 1)
+}
+
+// upgradeStore replaces the other server, and upgrades while writes are left open.
 func (s *suite) upgradeStore(ctx context.Context, at *site) error {
 	if at.kind != upgraded {
 		return nil
 	}
-	old := at.fleet.servers[0]
-	at.fleet.kill(ctx, old)
-	if err := retry(ctx, func() error { return old.Replace(ctx, s.program) }); err != nil {
+	if err := s.replace(ctx, at, 0); err != nil {
 		return err
 	}
-	start, failedReads := time.Now(), at.reader.failed.Load()
 	defer s.unsettle(ctx, at)()
-	for _, point := range s.killPoints {
-		if err := s.runUpgrade(ctx, at, &point); err != nil {
-			return fmt.Errorf("killing it after %s: %w", point.name, err)
+	if err := s.interrupt(ctx, at, "upgrade", upgradePoints()); err != nil {
+		return err
+	}
+	at.upgrade.done = true
+	// Not before: a correction raises the format, and the release's server could then not be restarted.
+	at.corrector.allowed.Store(true)
+	return nil
+}
+
+func (s *suite) replace(ctx context.Context, at *site, i int) error {
+	server := at.fleet.servers[i]
+	at.fleet.kill(ctx, server)
+	return retry(ctx, func() error { return server.Replace(ctx, s.program) })
+}
+
+// interrupt kills a command at each point in turn, and then lets it finish.
+func (s *suite) interrupt(ctx context.Context, at *site, command string, points []killPoint) error {
+	start, failedReads := time.Now(), at.reader.failed.Load()
+	for _, point := range points {
+		if err := s.runUntil(ctx, at, command, &point); err != nil {
+			return fmt.Errorf("killing %s after %s: %w", command, point.name, err)
 		}
 		at.upgrade.kills++
 	}
-	if err := s.runUpgrade(ctx, at, nil); err != nil {
-		return err
-	}
-	at.upgrade.done, at.upgrade.took, at.upgrade.failedReads = true, time.Since(start), at.reader.failed.Load()-failedReads
-	at.corrector.allowed.Store(true)
-	return nil
+	err := s.runUntil(ctx, at, command, nil)
+	at.upgrade.took += time.Since(start)
+	at.upgrade.failedReads += at.reader.failed.Load() - failedReads
+	return err
 }
 
 // unsettle loses or holds some of a site's writes, until the result is called and delivers the held ones.
@@ -101,9 +148,9 @@ func (s *suite) unsettle(ctx context.Context, at *site) (heal func()) {
 	}
 }
 
-// runUpgrade runs the command until it is killed at the point or, if that is nil, until it has finished.
+// runUntil runs the command until it is killed at the point or, if that is nil, until it has finished.
 // As an operator would, it repeats one that fails.
-func (s *suite) runUpgrade(ctx context.Context, at *site, point *killPoint) error {
+func (s *suite) runUntil(ctx context.Context, at *site, command string, point *killPoint) error {
 	var taken atomic.Bool
 	caught := make(chan *cassandratest.Request, 1)
 	defer s.cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
@@ -115,7 +162,7 @@ func (s *suite) runUpgrade(ctx context.Context, at *site, point *killPoint) erro
 	})()
 	for deadline := time.Now().Add(patience); ; at.upgrade.failures++ {
 		var output strings.Builder
-		cmd := s.program.Command(ctx, append([]string{"upgrade"}, at.flags...)...)
+		cmd := s.program.Command(ctx, append([]string{command}, at.flags...)...)
 		cmd.Stdout, cmd.Stderr = &output, &output
 		process, err := child.Start(cmd)
 		if err != nil {
@@ -139,6 +186,6 @@ func (s *suite) runUpgrade(ctx context.Context, at *site, point *killPoint) erro
 		case ctx.Err() != nil || time.Now().After(deadline):
 			return fmt.Errorf("%w:\n%s", err, &output)
 		}
-		s.logf("the upgrade failed, and runs again: %s", &output)
+		s.logf("%s failed, and runs again: %s", command, &output)
 	}
 }

@@ -30,6 +30,8 @@ func TestJudge(t *testing.T) {
 		{"a view in doubt is in its episode alone", func(s *stored) { s.totals[loose]++ }, false},
 		{"a refused view counted", func(s *stored) { count(s.totals, loose, 2) }, false},
 		{"an acknowledged view is lost", func(s *stored) { count(s.totals, loose, -1) }, false},
+		{"a correction left a view in the history", func(s *stored) { count(s.history, a, 1) }, false},
+		{"a correction left a view in the counts", func(s *stored) { count(s.totals, a, 1) }, false},
 		{"two errors cancel", func(s *stored) { s.totals[a], s.totals[b] = 2, 0 }, false},
 		{"history is under the wrong episode", func(s *stored) { s.history[a], s.history[b] = 2, 0 }, false},
 		{"a content has no total", func(s *stored) { delete(s.totals, a.content()) }, false},

@@ -56,7 +56,6 @@ func expectRestored(t *testing.T, server *apptest.Server) {
 
 // The backup is restored into a new keyspace, since nothing may be dropped on the shared node.
 func TestCassandraBackup(t *testing.T) {
-	apptest.Long(t)
 	t.Parallel()
 	cluster := cassandratest.Shared(t)
 	node := cluster.Nodes[0]

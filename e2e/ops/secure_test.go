@@ -33,11 +33,10 @@ func (c *secured) flags(more ...string) []string {
 
 // A node is slow to start, so the steps share these two, and run in order.
 func TestSecuredCassandra(t *testing.T) {
-	apptest.Long(t)
 	t.Parallel()
 	c := &secured{}
 	c.Cluster = cassandratest.New(t, cassandratest.Options{
-		Nodes: 2, Passwords: true, TLS: true, Quick: true, HeapMB: 512, CommitLog: "batch",
+		Nodes: 2, Passwords: true, TLS: true, Quick: true, HeapMB: 512, CommitLog: "batch", TrieIndex: true,
 		Vary: func(node int, o *cassandratest.Options) {
 			o.DataCentre, o.Authenticator, o.NoCounterCache = "east", c.eastAuthenticator, true
 			if node == 1 {
@@ -61,11 +60,11 @@ func TestSecuredCassandra(t *testing.T) {
 
 	t.Run("wrong settings stop the server", c.refuseWrongSettings)
 	t.Run("each node is checked", func(t *testing.T) { c.checkEachNode(t, server) })
-	t.Run("a data centre is lost", func(t *testing.T) { c.loseWest(t, server) })
-	t.Run("an outage", func(t *testing.T) {
+	t.Run("the server's own data centre is lost", func(t *testing.T) {
 		c.eastAuthenticator = cassandratest.MutualTLSOrPassword
 		c.rideOutOutage(t, server)
 	})
+	t.Run("the other is lost", func(t *testing.T) { c.loseWest(t, server) })
 	t.Run("a certificate or a password", func(t *testing.T) {
 		for _, flags := range [][]string{slices.Concat(c.store, c.trust, c.certificate), slices.Concat(c.store, c.login)} {
 			expectCheck(t, 1, flags, "ok      commitlog_sync: batch")
@@ -101,6 +100,7 @@ func (c *secured) refuseWrongSettings(t *testing.T) {
 		{"another authority", "not trusted", c.flags("--cassandra-ca-file", otherCertificate)},
 		{"wrong server name", "not valid for this host", c.flags("--cassandra-server-name", "other.test")},
 		{"an address that the certificate lacks", "not valid for this host", slices.Concat([]string{"--cassandra-hosts", c.Hosts()[0]}, c.login, c.trust)},
+		{"a node with its counter cache on", "counts on node " + c.Hosts()[1] + " in west;", c.flags("--cassandra-accept-drift=false")},
 		{"no client certificate", "check --cassandra-cert-file", slices.Concat(west, c.login, c.trust)},
 		{"another client certificate", "check --cassandra-cert-file", slices.Concat(west, c.trust, []string{"--cassandra-cert-file", otherCertificate, "--cassandra-key-file", otherKey})},
 	} {
@@ -121,7 +121,8 @@ func (c *secured) checkEachNode(t *testing.T, server *apptest.Server) {
 		return fmt.Sprintf("node %s in %s\n  ok      Cassandra %s\n  ok      commitlog_sync: batch\n", c.Hosts()[node], dataCentre, cassandratest.Version())
 	}
 	expectCheck(t, 1, c.flags(),
-		sound(0, "east")+"  ok      the counter cache is off\n", sound(1, "west")+"  FAIL    the counter cache is on", "keys need 2 of all 2 replicas")
+		sound(0, "east")+"  ok      the counter cache is off\n", sound(1, "west")+"  FAIL    the counter cache is on", "keys need 2 of all 2 replicas",
+		"ok      the trie index is on")
 	if logs := server.Logs(); strings.Count(logs, "the counter cache is on") != 1 || !strings.Contains(logs, c.Hosts()[1]+" in west") {
 		t.Errorf("the server did not warn of west's cache alone:\n%s", logs)
 	}
@@ -131,6 +132,7 @@ func (c *secured) checkEachNode(t *testing.T, server *apptest.Server) {
 		t.Fatal(err)
 	}
 	expectCheck(t, 0, c.flags(), "checks pass.")
+	apptest.Serve(t, c.flags("--cassandra-accept-drift=false")...)
 }
 
 func (c *secured) loseWest(t *testing.T, server *apptest.Server) {
@@ -163,6 +165,7 @@ func (c *secured) loseWest(t *testing.T, server *apptest.Server) {
 	}
 }
 
+// West stays up, and must not answer in east's place: it may lack views that east has acknowledged.
 func (c *secured) rideOutOutage(t *testing.T, server *apptest.Server) {
 	node := c.Nodes[0]
 	awaitReadiness := func(server *apptest.Server, status int) {

@@ -72,7 +72,7 @@ func (s *site) served(server *apptest.Server) figures {
 		server.Call(s, apptest.Request{
 			Query: `query($service: ID!, $content: ID!, $from: Time!, $to: Time!) { content(serviceId: $service, contentId: $content) {
 				viewCount history(from: $from, to: $to, step: HOUR) { start views }
-				episodes(first: 20) { nodes { episodeId viewCount history(from: $from, to: $to, step: HOUR) { start views } } }
+				episodes(first: 40) { nodes { episodeId viewCount history(from: $from, to: $to, step: HOUR) { start views } } }
 			} }`,
 			Variables: map[string]any{"service": v.Service, "content": v.Content, "from": time.Now().Add(-oldest), "to": time.Now().Add(time.Hour)},
 		}, &data)
@@ -136,7 +136,7 @@ func (s *site) wantedServices() map[string]figure {
 	return want
 }
 
-// verifyServices checks the sums that the release did not have.
+// verifyServices checks the sums of whole services.
 func (s *site) verifyServices(server *apptest.Server) {
 	s.Helper()
 	for service, want := range s.wantedServices() {

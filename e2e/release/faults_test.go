@@ -19,7 +19,7 @@ type fault struct {
 func (s *site) strike(v view, action cassandratest.Action, silent bool) *fault {
 	f := &fault{}
 	f.heal = s.cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
-		if r.Kind != cassandratest.Batch || !r.Mentions(s.table) || !r.Carries(v.Episode) {
+		if r.Kind != cassandratest.Batch || !r.Mentions(s.table+"_receipts") || !r.Carries(v.Episode) {
 			return cassandratest.Pass
 		}
 		if !silent {
@@ -51,28 +51,35 @@ type leftovers struct {
 
 // crash has a server leave a write open in every way that it can, and kills it. No other server may be
 // running, or it would settle them.
-func (s *site) crash(server *apptest.Server, prefix string) leftovers {
+func (s *site) crash(server *apptest.Server) leftovers {
 	s.Helper()
-	left := leftovers{keyed: []view{keyed(prefix + "keyed-lost"), keyed(prefix + "keyed-landed")}, unanswered: keyed(prefix + "claimed")}
+	left := leftovers{keyed: []view{keyed("keyed-lost"), keyed("keyed-landed")}, unanswered: keyed("claimed")}
 	var faults []*fault
+	var sending sync.WaitGroup
+	if s.maker == apptest.Format2 {
+		// The correction is committed, and its first write is on its way.
+		faults = append(faults, s.strike(unfinished(), cassandratest.DropRequest, true))
+		sending.Go(func() { _, _ = server.Post(s.Context(), apptest.Request{Query: unfinishedClearing, Token: token}) })
+		apptest.Eventually(s, "a correction has begun", func() bool { return len(faults[0].requests()) > 0 })
+		s.takeBack(unfinished())
+	}
 	leave := func(v view, action cassandratest.Action) *fault {
 		f := s.strike(v, action, false)
 		s.expect(server, v, "PENDING")
 		s.views, faults = append(s.views, v), append(faults, f)
 		return f
 	}
-	held := leave(live(prefix+"late"), cassandratest.Hold)
+	held := leave(live("late"), cassandratest.Hold)
 	sent := len(held.requests())
 	apptest.Eventually(s, "a write is resent", func() bool { return len(held.requests()) > sent })
 
 	// The server's next look at its open writes is seconds away, so it leaves these as it recorded them.
-	leave(live(prefix+"plain-lost"), cassandratest.DropRequest)
-	leave(live(prefix+"plain-landed"), cassandratest.DropReply)
+	leave(live("plain-lost"), cassandratest.DropRequest)
+	leave(live("plain-landed"), cassandratest.DropReply)
 	leave(left.keyed[0], cassandratest.DropRequest)
 	leave(left.keyed[1], cassandratest.DropReply)
 
 	claimed := s.strike(left.unanswered, cassandratest.DropRequest, true)
-	var sending sync.WaitGroup
 	sending.Go(func() { s.send(server, left.unanswered) })
 	apptest.Eventually(s, "a key is claimed", func() bool { return len(claimed.requests()) > 0 })
 	server.Kill()
@@ -90,7 +97,7 @@ func (s *site) finish(server *apptest.Server, left leftovers) {
 	for _, v := range left.keyed {
 		s.expect(server, v, "PENDING", "ALREADY_APPLIED")
 	}
-	s.expect(server, left.unanswered, "PENDING", "COUNTED")
+	s.expect(server, left.unanswered, "PENDING", "COUNTED", "ALREADY_APPLIED")
 	s.views = append(s.views, left.unanswered)
 	s.verify(server)
 

@@ -14,8 +14,8 @@ func TestSettlingAtReplicationFactor3(t *testing.T) {
 		t.Skip("three nodes need Linux's loopback addresses")
 	}
 	t.Parallel()
-	s := cassandraSite(t, cassandratest.New(t, cassandratest.Options{Nodes: 3, Quick: true, Proxy: true, HeapMB: 512}))
-	server := s.serve(apptest.Binary(t), hasty...)
+	s := cassandraSite(t, cassandratest.New(t, cassandratest.Options{Nodes: 3, Quick: true, Proxy: true, HeapMB: 512}), today)
+	server := s.serve(today, hasty...)
 
 	// Settling is held off until a replica is frozen.
 	var frozen atomic.Bool
@@ -57,5 +57,5 @@ func TestSettlingAtReplicationFactor3(t *testing.T) {
 			t.Errorf("no write was settled as %s", action)
 		}
 	}
-	s.verify(s.serve(apptest.Binary(t), "--cassandra-consistency", "ALL"))
+	s.verify(s.serve(today, "--cassandra-consistency", "ALL"))
 }

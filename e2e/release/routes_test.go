@@ -22,6 +22,8 @@ type probe struct {
 	header                   []string // names and values in turn
 	// whole is set if the body's every byte is promised. Otherwise only its error codes are.
 	whole bool
+	// since is the first release that has it, if not all do.
+	since string
 }
 
 func graphQL(name, query string, header ...string) probe {
@@ -46,8 +48,8 @@ func probes() []probe {
 		return probe{name: "GET " + path, method: http.MethodGet, path: path, header: header}
 	}
 	admin := []string{"Authorization", "Bearer " + token}
-	return []probe{
-		get("/"), get("/dashboard"), get("/healthz"), get("/readyz"), get("/export"), get("/export", admin...),
+	first := []probe{
+		get("/"), get("/dashboard"), get("/healthz"), get("/readyz"), get("/export"), {name: "admin's export", method: http.MethodGet, path: "/export", header: admin},
 		{name: "import", method: http.MethodPost, path: "/import"},
 		{name: "beacon", method: http.MethodPost, path: "/beacon", body: beacon, header: []string{"Origin", origin}, whole: true},
 		{name: "bad beacon", method: http.MethodPost, path: "/beacon", body: "{}"},
@@ -76,12 +78,26 @@ func probes() []probe {
 		graphQL("validation", `{ nothing }`),
 		{name: "persisted", method: http.MethodPost, path: "/graphql", body: `{"extensions": {"persistedQuery": {"version": 1, "sha256Hash": "` + strings.Repeat("a", 64) + `"}}}`},
 	}
+	second := []probe{
+		get("/client.js"), get("/badge.svg?serviceId=s&contentId=c"), get("/badge.svg"), get("/backup"),
+		answered(graphQL("hide", `mutation { setHidden(serviceId: "s", contentId: "c", hidden: true, reason: "r") { kind actor views } }`, admin...)),
+		answered(graphQL("move", `mutation { moveEpisode(serviceId: "s", from: {contentId: "c", episodeId: "e"}, to: {contentId: "d", episodeId: "e"},
+			reason: "r", idempotencyKey: "move") { kind views toContentId } }`, admin...)),
+		answered(graphQL("clear", `mutation { clearViews(serviceId: "s", contentId: "d", reason: "r", idempotencyKey: "clear") { kind views episodeId } }`, admin...)),
+		graphQL("key reused", `mutation { clearViews(serviceId: "s", contentId: "c", reason: "r", idempotencyKey: "clear") { kind } }`, admin...),
+		answered(graphQL("later reads", `{ service(serviceId: "s") { id viewCount contents { edges { cursor node { contentId hidden } } } }
+			corrections(serviceId: "s") { nodes { kind views } } }`, admin...)),
+	}
+	for i := range second {
+		second[i].since = apptest.Format2
+	}
+	return append(first, second...)
 }
 
 var errorCode = regexp.MustCompile(`"code": ?"\w+"`)
 
-// ask returns what a client could depend on in the answer.
-func (s *site) ask(base string, p probe) string {
+// probe returns what a client could depend on in the answer.
+func (s *site) probe(base string, p probe) string {
 	s.Helper()
 	req, err := http.NewRequestWithContext(s.Context(), p.method, base+p.path, strings.NewReader(p.body))
 	s.must(err)
@@ -107,14 +123,16 @@ func (s *site) ask(base string, p probe) string {
 }
 
 // exercise returns a server's answers, and the series that they leave in its metrics.
-func (s *site) exercise(program apptest.Program) (answers, series []string) {
+func (s *site) exercise() (answers, series []string) {
 	s.Helper()
-	server := s.serve(program, "--cors-origins", origin, "--trusted-proxies", "127.0.0.1")
+	server := s.serve(s.maker, "--cors-origins", origin, "--trusted-proxies", "127.0.0.1")
 	for _, p := range probes() {
-		answers = append(answers, s.ask(server.URL, p))
+		if p.since == "" || s.maker != apptest.Format1 {
+			answers = append(answers, s.probe(server.URL, p))
+		}
 	}
 	for _, path := range []string{"/debug/pprof/", "/debug/pprof/heap", "/metrics"} {
-		answers = append(answers, s.ask(server.MetricsURL, probe{name: path, method: http.MethodGet, path: path}))
+		answers = append(answers, s.probe(server.MetricsURL, probe{name: path, method: http.MethodGet, path: path}))
 	}
 	if s.cluster != nil {
 		heal := s.cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
@@ -124,7 +142,7 @@ func (s *site) exercise(program apptest.Program) (answers, series []string) {
 			r.TimeOut()
 			return cassandratest.DropRequest
 		})
-		answers = append(answers, s.ask(server.URL, graphQL("unknown", increment)), s.ask(server.URL, graphQL("unavailable", `{ episode(`+episode+`) { viewCount } }`)))
+		answers = append(answers, s.probe(server.URL, graphQL("unknown", increment)), s.probe(server.URL, graphQL("unavailable", `{ episode(`+episode+`) { viewCount } }`)))
 		heal()
 	}
 	samples, err := server.Metrics(s.Context())
@@ -133,29 +151,35 @@ func (s *site) exercise(program apptest.Program) (answers, series []string) {
 }
 
 func TestRoutesCodesAndMetricsStay(t *testing.T) {
-	eachSite(t, func(s *site) {
-		oldAnswers, oldSeries := s.exercise(apptest.Release(s))
-		codes := []string{"BAD_USER_INPUT", "FORBIDDEN", "LIMIT_EXCEEDED", "RATE_LIMITED", "GRAPHQL_PARSE_FAILED", "GRAPHQL_VALIDATION_FAILED", "PERSISTED_QUERY_NOT_FOUND"}
-		fresh := embeddedSite(s.T)
-		if s.cluster != nil {
-			codes = append(codes, "UNAVAILABLE", "OUTCOME_UNKNOWN")
-			fresh = &site{T: s.T, cluster: s.cluster, table: s.cluster.Table()}
-			fresh.store = apptest.Migrate(s, append(apptest.CassandraFlags(s.cluster, fresh.table), "--cassandra-timeout", "30s")...)
-		}
+	t.Parallel()
+	codes := []string{"BAD_USER_INPUT", "FORBIDDEN", "LIMIT_EXCEEDED", "RATE_LIMITED", "GRAPHQL_PARSE_FAILED", "GRAPHQL_VALIDATION_FAILED", "PERSISTED_QUERY_NOT_FOUND"}
+	t.Run("embedded", func(t *testing.T) {
+		t.Parallel()
+		compareAnswers(t, codes, func(maker string) *site { return embeddedSite(t, maker) })
+	})
+	t.Run("cassandra", func(t *testing.T) {
+		t.Parallel()
+		compareAnswers(t, append(codes, "UNAVAILABLE", "OUTCOME_UNKNOWN"), func(maker string) *site { return cassandraSite(t, cassandratest.Shared(t), maker) })
+	})
+}
+
+func compareAnswers(t *testing.T, codes []string, newSite func(maker string) *site) {
+	answers, series := newSite(today).exercise()
+	for _, release := range []string{apptest.Format1, apptest.Format2} {
+		oldAnswers, oldSeries := newSite(release).exercise()
 		for _, code := range codes {
 			if !strings.Contains(fmt.Sprint(oldAnswers), code) {
-				s.Errorf("no probe draws %s from the release", code)
+				t.Errorf("no probe draws %s from %s", code, release)
 			}
 		}
-
-		answers, series := fresh.exercise(apptest.Binary(s))
-		for i, want := range oldAnswers {
-			if answers[i] != want {
-				s.Errorf("the release answers\n%s\nand today's server\n%s", want, answers[i])
+		for _, want := range oldAnswers {
+			name, _, _ := strings.Cut(want, ": ")
+			if got := answers[slices.IndexFunc(answers, func(a string) bool { return strings.HasPrefix(a, name+": ") })]; got != want {
+				t.Errorf("%s answers\n%s\nand today's server\n%s", release, want, got)
 			}
 		}
 		// The runtime's series come and go with Go's version.
 		oldSeries = slices.DeleteFunc(oldSeries, func(name string) bool { return strings.HasPrefix(name, "go_") && name != "go_goroutines" })
-		keeps(s, oldSeries, series, `viewcount_views_total{outcome="COUNTED"}`)
-	})
+		keeps(t, oldSeries, series, `viewcount_views_total{outcome="COUNTED"}`)
+	}
 }

@@ -1,5 +1,6 @@
-// Package release_test holds today's program to the first release's promises: what that stored still
-// opens, and what was written against it still works. It runs the release itself, built from history.
+// Package release_test holds today's program to the releases' promises: what they stored still opens, what
+// was written against them still works, and the last can be replaced under traffic. It runs the releases
+// themselves, built from history.
 package release_test
 
 import (
@@ -19,9 +20,11 @@ const token = "admin-token-of-the-release-tests"
 
 func TestMain(m *testing.M) { apptest.Main(m) }
 
-// A site is one store, which the release created, and the views that it should hold.
+// A site is one store, which one program created, and the views that it should hold.
 type site struct {
 	*testing.T
+	// maker is the commit of that program, or today.
+	maker string
 	store []string
 	// cluster is nil for the embedded store.
 	cluster *cassandratest.Cluster
@@ -29,30 +32,50 @@ type site struct {
 	views   []view
 }
 
-func embeddedSite(t *testing.T) *site { return &site{T: t, store: apptest.Embedded(t)} }
+const today = ""
 
-func cassandraSite(t *testing.T, cluster *cassandratest.Cluster) *site {
-	s := &site{T: t, cluster: cluster, table: cluster.Table()}
+func program(t testing.TB, commit string) apptest.Program {
+	t.Helper()
+	if commit == today {
+		return apptest.Binary(t)
+	}
+	return apptest.ReleaseAt(t, commit)
+}
+
+func embeddedSite(t *testing.T, maker string) *site {
+	return &site{T: t, maker: maker, store: apptest.Embedded(t)}
+}
+
+func cassandraSite(t *testing.T, cluster *cassandratest.Cluster, maker string, migrate ...string) *site {
+	s := &site{T: t, maker: maker, cluster: cluster, table: cluster.Table()}
 	s.store = append(apptest.CassandraFlags(cluster, s.table), "--cassandra-timeout", "30s", "--cassandra-resend-after", "1s")
-	s.must(apptest.Release(t).Migrate(t.Context(), s.store...))
+	s.must(program(t, maker).Migrate(t.Context(), slices.Concat(s.store, migrate)...))
 	return s
 }
 
-func eachSite(t *testing.T, test func(*site)) {
+func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
 	t.Parallel()
-	t.Run("embedded", func(t *testing.T) { t.Parallel(); test(embeddedSite(t)) })
-	t.Run("cassandra", func(t *testing.T) { t.Parallel(); test(cassandraSite(t, cassandratest.Shared(t))) })
+	t.Run("format 1", func(t *testing.T) { t.Parallel(); test(t, apptest.Format1) })
+	t.Run("format 2", func(t *testing.T) { t.Parallel(); test(t, apptest.Format2) })
 }
 
-func (s *site) serve(program apptest.Program, flags ...string) *apptest.Server {
+func (s *site) serve(commit string, flags ...string) *apptest.Server {
 	s.Helper()
-	return program.Start(s, slices.Concat(s.store, []string{"--admin-token", token}, flags)...)
+	return program(s, commit).Start(s, slices.Concat(s.store, []string{"--admin-token", token}, flags)...)
+}
+
+// ask returns the data of an admin's request, which must succeed.
+func (s *site) ask(server *apptest.Server, query string) string {
+	s.Helper()
+	var data json.RawMessage
+	server.Call(s, apptest.Request{Query: query, Token: token}, &data)
+	return string(data)
 }
 
 // run runs a command that must succeed, and returns what it printed.
-func (s *site) run(program apptest.Program, args ...string) string {
+func (s *site) run(commit string, args ...string) string {
 	s.Helper()
-	result, err := program.Run(s.Context(), args...)
+	result, err := program(s, commit).Run(s.Context(), args...)
 	if err != nil || result.Code != 0 {
 		s.Fatalf("%s: %v, exit %d\n%s", args[0], err, result.Code, result.Stderr)
 	}
@@ -60,11 +83,11 @@ func (s *site) run(program apptest.Program, args ...string) string {
 }
 
 // refused runs a command that must fail, and name the cause.
-func (s *site) refused(program apptest.Program, cause string, args ...string) {
+func (s *site) refused(commit, cause string, args ...string) {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Minute)
 	defer cancel()
-	result, err := program.Run(ctx, args...)
+	result, err := program(s, commit).Run(ctx, args...)
 	if err != nil || result.Code == 0 || !strings.Contains(result.Stderr, cause) {
 		s.Fatalf("%s: %v, exit %d; want a refusal that says %q\n%s", args[0], err, result.Code, cause, result.Stderr)
 	}
@@ -152,16 +175,19 @@ func settlements(action string) string {
 	return fmt.Sprintf(`viewcount_settlements_total{action=%q}`, action)
 }
 
-// tables returns the store's tables and their columns, and its recorded format.
-func (s *site) tables() (columns []string, format string) {
+func (s *site) upgrade(want string) {
 	s.Helper()
-	session := s.cluster.Session()
-	rows := session.Query(`SELECT table_name, column_name, type FROM system_schema.columns WHERE keyspace_name = ? AND table_name >= ? AND table_name < ?`,
-		cassandratest.Keyspace, s.table, s.table+"~").Iter()
-	for table, column, kind := "", "", ""; rows.Scan(&table, &column, &kind); {
-		columns = append(columns, table+"."+column+" "+kind)
+	if got := s.run(today, s.on("upgrade", hasty...)...); got != want {
+		s.Errorf("upgrade printed %q, want %q", got, want)
 	}
-	s.must(rows.Close())
-	s.must(session.Query(`SELECT value FROM ` + cassandratest.Keyspace + "." + s.table + `_meta WHERE name = 'format'`).Scan(&format))
-	return columns, format
+}
+
+const upgraded, upToDate = "The store now has format 3.\n", "The store already has format 3, the newest.\n"
+
+// checkTotals ignores the exit code, which on Cassandra also judges the test node's settings.
+func (s *site) checkTotals() {
+	s.Helper()
+	if result := apptest.Run(s, s.on("check")...); !strings.Contains(result.Stdout, "contents equal the sums of their episodes") {
+		s.Errorf("check: %+v", result)
+	}
 }

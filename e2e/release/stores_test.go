@@ -1,91 +1,132 @@
 package release_test
 
 import (
-	"slices"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
 	"testing"
+	"time"
 
 	"viewcount/internal/testkit/apptest"
 	"viewcount/internal/testkit/cassandratest"
 )
 
 func TestEmbeddedDataOpensWhole(t *testing.T) {
-	t.Parallel()
-	s := embeddedSite(t)
-	old := s.serve(apptest.Release(t))
-	past := s.fill(old)
-	s.must(old.Stop())
-	// This view is left in the store's log alone.
-	s.must(old.Restart(t.Context()))
-	s.count(old, live("last"))
-	old.Kill()
+	eachRelease(t, func(t *testing.T, release string) {
+		s := embeddedSite(t, release)
+		old := s.serve(release, s.flags()...)
+		past := s.fill(old)
+		s.refused(today, "in use", s.on("upgrade")...)
+		s.must(old.Stop())
+		// This view is left in the store's log alone.
+		s.must(old.Restart(t.Context()))
+		s.count(old, live("last"))
+		if release == apptest.Format2 {
+			s.killInLongClearing(old)
+		}
+		old.Kill()
 
-	server := s.serve(apptest.Binary(t))
-	s.remember(server, past)
-	s.verify(server)
-	s.count(server, live("last"), live("new"))
-	s.must(server.Restart(t.Context()))
-	s.remember(server, past)
-	s.verify(server)
-	s.verifyServices(server)
+		// One copy is upgraded by the command, and the other by being served.
+		copied := embeddedSite(t, release)
+		s.must(os.CopyFS(copied.store[1], os.DirFS(s.store[1])))
+		copied.views = append(copied.views, s.views...)
+		copied.upgrade(upgraded)
+		for _, s := range []*site{s, copied} {
+			server := s.serve(today, s.flags()...)
+			if release == apptest.Format2 {
+				s.awaitLongClearing(server)
+			}
+			s.remember(server, past)
+			s.count(server, live("last"), live("new"))
+			s.must(server.Restart(t.Context()))
+			s.remember(server, past)
+			s.verify(server)
+			s.verifyServices(server)
+			s.must(server.Stop())
+			s.upgrade(upToDate)
+			s.checkTotals()
+			s.refused(release, "format", s.on("serve", "--listen", "127.0.0.1:0")...)
+		}
+	})
+}
 
-	// Until an upgrade, a site can go back.
-	s.must(server.Replace(t.Context(), apptest.Release(t)))
-	s.verify(server)
+const (
+	longViews    = 20_000
+	longClearing = `mutation { clearViews(serviceId: "웹소설", contentId: "long", reason: "long", idempotencyKey: "long") { views } }`
+	longCount    = `{ content(serviceId: "웹소설", contentId: "long") { viewCount } }`
+)
+
+// killInLongClearing kills the server as soon as it has applied any of a clearing's many parts.
+func (s *site) killInLongClearing(server *apptest.Server) {
+	s.Helper()
+	file, csv := filepath.Join(s.TempDir(), "long.csv"), []byte("service_id,content_id,episode_id,view_count,at\n")
+	for i := range longViews {
+		csv = fmt.Appendf(csv, "웹소설,long,%d,1,%s\n", i%100, time.Now().Add(-newest-time.Duration(i/100)*15*time.Minute).Format(time.RFC3339))
+	}
+	s.must(os.WriteFile(file, csv, 0o600))
+	s.run(s.maker, "import", file, "--url", server.URL, "--admin-token", token)
+	var clearing sync.WaitGroup
+	defer clearing.Wait()
+	whole := s.ask(server, longCount)
+	clearing.Go(func() { _, _ = server.Post(s.Context(), apptest.Request{Query: longClearing, Token: token}) })
+	left := whole
+	apptest.Eventually(s, "the clearing has begun", func() bool {
+		left = s.ask(server, longCount)
+		return left != whole
+	})
+	server.Kill()
+	s.Log("killed at", left)
+}
+
+func (s *site) awaitLongClearing(server *apptest.Server) {
+	s.Helper()
+	apptest.Eventually(s, "the clearing is finished unasked", func() bool { return s.ask(server, longCount) == `{"content":{"viewCount":0}}` })
+	if got, want := s.ask(server, longClearing), fmt.Sprintf(`{"clearViews":{"views":%d}}`, -longViews); got != want {
+		s.Errorf("the clearing was answered %s, want %s", got, want)
+	}
 }
 
 func TestCassandraDataOpensWhole(t *testing.T) {
-	t.Parallel()
-	s := cassandraSite(t, cassandratest.Shared(t))
-	columns, _ := s.tables()
-	old := s.serve(apptest.Release(t))
-	past := s.fill(old)
-	left := s.crash(old, "")
-
-	s.must(apptest.Binary(t).Migrate(t.Context(), s.store...))
-	server := s.serve(apptest.Binary(t), hasty...)
-	s.finish(server, left)
-	s.remember(server, past)
-	s.count(server, live("new"))
-	s.verify(server)
-	s.verifyServices(server)
-	if now, format := s.tables(); format != "1" || !slices.Equal(now, columns) {
-		t.Errorf("without an upgrade the store has format %s and the columns %q; want format 1 and %q", format, now, columns)
-	}
-}
-
-// On a store of the release's format, today's records must be ones that the release can read.
-func TestReleaseSettlesTodaysWrites(t *testing.T) {
-	t.Parallel()
-	s := cassandraSite(t, cassandratest.Shared(t))
-	left := s.crash(s.serve(apptest.Binary(t)), "")
-	s.finish(s.serve(apptest.Release(t), hasty...), left)
-}
-
-func TestSideBySide(t *testing.T) {
-	t.Parallel()
-	s := cassandraSite(t, cassandratest.Shared(t))
-	servers := []*apptest.Server{s.serve(apptest.Release(t)), s.serve(apptest.Binary(t))}
-	var late []*cassandratest.Request
-	for i, name := range []string{"old-", "new-"} {
-		first, second := servers[i], servers[1-i]
-		key, viewer := keyed(name+"key"), live(name+"viewer")
-		viewer.Viewer = "reader-17"
-		s.count(first, key, viewer, live("shared"))
-		s.expect(second, key, "ALREADY_APPLIED")
-		s.expect(second, viewer, "REPEAT_VIEW")
-
-		// Both servers race to settle these.
-		for _, v := range []view{live(name + "plain-late"), keyed(name + "keyed-late")} {
-			held := s.strike(v, cassandratest.Hold, false)
-			s.expect(first, v, "PENDING")
-			held.heal()
-			s.views, late = append(s.views, v), append(late, held.requests()...)
+	eachRelease(t, func(t *testing.T, release string) {
+		var shards []string
+		if release == apptest.Format2 {
+			shards = []string{"--cassandra-shards", "4"}
 		}
-		s.expect(second, keyed(name+"keyed-late"), "PENDING", "ALREADY_APPLIED")
-	}
-	s.verify(servers[0])
-	s.deliver(late)
-	for _, server := range servers {
-		s.verify(server)
-	}
+		s := cassandraSite(t, cassandratest.Shared(t), release, shards...)
+		old := s.serve(release, s.flags()...)
+		past := s.fill(old)
+		left := s.crash(old)
+		late := left.late
+		if release == apptest.Format1 {
+			// Today's server finds this write counted twice, since none of its format can land later.
+			s.deliver(late)
+			left.late = nil
+		}
+
+		server := s.serve(today, s.flags(hasty...)...)
+		s.finish(server, left)
+		if release == apptest.Format1 && late[0].Deliver(t.Context()) == nil {
+			t.Error("Cassandra still takes writes of format 1")
+		}
+		if release == apptest.Format2 {
+			if got := s.ask(server, unfinishedClearing); got != `{"clearViews":{"views":-6}}` {
+				t.Errorf("the clearing that was cut short is answered %s", got)
+			}
+		}
+		for _, upgrade := range []bool{false, true} {
+			if upgrade {
+				s.run(today, s.on("upgrade", hasty...)...)
+				s.must(server.Stop())
+				s.must(server.Restart(t.Context()))
+			}
+			s.remember(server, past)
+			s.count(server, live("new"))
+			s.verify(server)
+			s.verifyServices(server)
+		}
+		s.upgrade(upToDate)
+		s.checkTotals()
+		s.refused(release, "", s.on("serve", "--listen", "127.0.0.1:0")...)
+	})
 }

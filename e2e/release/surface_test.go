@@ -32,10 +32,10 @@ var (
 	variable = regexp.MustCompile(`\$VIEWCOUNT_\w+`)
 )
 
-// flags returns each flag in each command's help, with its default and its variable.
-func (s *site) flags(program apptest.Program) (facts []string) {
-	for _, command := range []string{"serve", "demo", "migrate", "import", "export"} {
-		for _, entry := range flagStart.Split(s.run(program, command, "--help"), -1)[1:] {
+// help returns each flag in each command's help, with its default and its variable.
+func (s *site) help(commit string, commands []string) (facts []string) {
+	for _, command := range commands {
+		for _, entry := range flagStart.Split(s.run(commit, append(strings.Fields(command), "--help")...), -1)[1:] {
 			facts = append(facts, fmt.Sprint(command, " --", flagHead.FindString(entry), " ", variable.FindString(entry)))
 		}
 	}
@@ -43,9 +43,13 @@ func (s *site) flags(program apptest.Program) (facts []string) {
 }
 
 func TestFlagsAndVariablesStay(t *testing.T) {
-	t.Parallel()
-	s := embeddedSite(t)
-	keeps(t, s.flags(apptest.Release(t)), s.flags(apptest.Binary(t)), "serve --cassandra-resend-after=25s $VIEWCOUNT_CASSANDRA_RESEND_AFTER")
+	eachRelease(t, func(t *testing.T, release string) {
+		s, commands := embeddedSite(t, release), []string{"serve", "demo", "migrate", "import", "export"}
+		if release == apptest.Format2 {
+			commands = append(commands, "upgrade", "check", "backup", "token", "reshard begin", "reshard finish")
+		}
+		keeps(t, s.help(release, commands), s.help(today, commands), "serve --cassandra-resend-after=25s $VIEWCOUNT_CASSANDRA_RESEND_AFTER")
+	})
 }
 
 type typeRef struct {
@@ -72,7 +76,7 @@ type input struct {
 
 // schema returns a line for each type, field, argument and enum value. What must not even grow has a
 // line as a whole: the inputs that are required, and the outcomes, which clients switch on.
-func (s *site) schema(program apptest.Program) (facts []string) {
+func (s *site) schema(commit string) (facts []string) {
 	var data struct {
 		Schema struct {
 			Types []struct {
@@ -87,7 +91,7 @@ func (s *site) schema(program apptest.Program) (facts []string) {
 			}
 		} `json:"__schema"`
 	}
-	program.Start(s).Call(s, apptest.Request{Query: `{ __schema { types { kind name
+	program(s, commit).Start(s).Call(s, apptest.Request{Query: `{ __schema { types { kind name
 			fields(includeDeprecated: true) { name type { ...T } args { ...I } } inputFields { ...I } enumValues(includeDeprecated: true) { name } } } }
 		fragment I on __InputValue { name type { ...T } defaultValue }
 		fragment T on __Type { kind name ofType { kind name ofType { kind name ofType { kind name } } } }`}, &data)
@@ -123,7 +127,8 @@ func (s *site) schema(program apptest.Program) (facts []string) {
 }
 
 func TestSchemaOnlyGrows(t *testing.T) {
-	t.Parallel()
-	s := embeddedSite(t)
-	keeps(t, s.schema(apptest.Release(t)), s.schema(apptest.Binary(t)), `Query.topContents(period: Period! = "LAST_24_HOURS")`)
+	eachRelease(t, func(t *testing.T, release string) {
+		s := embeddedSite(t, release)
+		keeps(t, s.schema(release), s.schema(today), `Query.topContents(period: Period! = "LAST_24_HOURS")`)
+	})
 }

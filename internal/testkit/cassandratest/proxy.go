@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gocql/gocql"
 )
 
 // An Action is what the proxy does with a request.
@@ -143,7 +145,10 @@ func (l *link) request(f frame) bool {
 			return true
 		})
 	case opQuery, opExecute, opBatch:
-		r := &Request{Kind: Kind(f.opcode()), CQL: l.proxy.statements(f), frame: f, link: l, greeting: l.greeting, dropped: make(chan struct{})}
+		r := &Request{Kind: Kind(f.opcode()), frame: f, link: l, greeting: l.greeting, dropped: make(chan struct{})}
+		body := f.body()
+		r.CQL = l.proxy.statements(f.opcode(), body)
+		r.Consistency = gocql.Consistency(body.number(2))
 		if r.Kind == Query && strings.HasPrefix(r.CQL[0], "USE ") {
 			l.greeting = append(l.greeting, f)
 		}
@@ -164,8 +169,7 @@ func (l *link) request(f frame) bool {
 	return true
 }
 
-func (p *Proxy) statements(f frame) []string {
-	body := f.body()
+func (p *Proxy) statements(opcode byte, body *cursor) []string {
 	next := func(prepared bool) string {
 		if !prepared {
 			return string(body.bytes(4))
@@ -174,8 +178,8 @@ func (p *Proxy) statements(f frame) []string {
 		cql, _ := found.(string)
 		return cql
 	}
-	if f.opcode() != opBatch {
-		return []string{next(f.opcode() == opExecute)}
+	if opcode != opBatch {
+		return []string{next(opcode == opExecute)}
 	}
 	body.number(1) // The type of batch.
 	cql := make([]string, body.number(2))

@@ -7,6 +7,8 @@ import (
 	"net"
 	"slices"
 	"strings"
+
+	"github.com/gocql/gocql"
 )
 
 // A Kind is the sort of frame that a request came in.
@@ -23,7 +25,8 @@ const (
 type Request struct {
 	Kind Kind
 	// CQL is the text of each statement: one, unless the request is a Batch.
-	CQL []string
+	CQL         []string
+	Consistency gocql.Consistency
 
 	frame    frame
 	link     *link
