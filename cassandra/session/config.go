@@ -99,17 +99,6 @@ func (c *Config) quorum() gocql.Consistency {
 	return gocql.Quorum
 }
 
-// everywhere is the least level that sees whatever any data centre has acknowledged.
-func (c *Config) everywhere() gocql.Consistency {
-	switch c.Consistency {
-	case "QUORUM", "ALL":
-		return gocql.Quorum
-	case "LOCAL_QUORUM":
-		return gocql.EachQuorum
-	}
-	return gocql.All
-}
-
 // Name returns the full CQL name of one of the store's tables.
 func (c *Config) Name(t layout.Table) string {
 	return `"` + c.Keyspace + `"."` + t.Name(c.Table) + `"`

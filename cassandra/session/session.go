@@ -73,6 +73,21 @@ func (s *Session) level(ctx context.Context) gocql.Consistency {
 	return s.quorum()
 }
 
+// everywhere is the least level that sees whatever any data centre has acknowledged.
+func (s *Session) everywhere() gocql.Consistency {
+	switch s.Consistency {
+	case "QUORUM", "ALL":
+		return gocql.Quorum
+	case "LOCAL_QUORUM":
+		// A lone data centre's keyspace may have SimpleStrategy, whose transactions refuse EACH_QUORUM.
+		if len(s.PerDataCentre()) == 1 {
+			return gocql.Quorum
+		}
+		return gocql.EachQuorum
+	}
+	return gocql.All
+}
+
 // Time is this server's clock, put right by Cassandra's as [Session.Meta] last saw that.
 func (s *Session) Time() time.Time { return s.Now().Add(time.Duration(s.skew.Load())) }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"viewcount/internal/testkit/apptest"
 	"viewcount/internal/testkit/cassandratest"
@@ -63,13 +64,10 @@ func TestAKilledClearingLeavesNoFalseRowAndNoFalseCount(t *testing.T) {
 			t.Errorf("the refusal does not advise starting a server: %+v", finish)
 		}
 		old.must(server.Restart(t.Context()))
-		old.correct(server, clearing("tv", "long", "long"))
-		apptest.Eventually(t, "no write is open", func() bool {
-			metrics, err := server.Metrics(t.Context())
-			return err == nil && metrics["viewcount_unsettled_writes"] == 0
+		apptest.Eventually(t, "that server has finished the clearing", func() bool {
+			time.Sleep(3 * time.Second) // each try starts a program
+			return next.run("reshard", "finish").Code == 0
 		})
-		old.must(server.Stop())
-		next.succeeds(next.run("reshard", "finish"))
 	}
 	next.must(successor.Restart(t.Context()))
 	old.must(server.Restart(t.Context()))

@@ -154,7 +154,8 @@ func (s site) correctBehindSlowWrite(a, b *apptest.Server) {
 	s.expect(a, "slow", dated(undated+1+stop()-taken))
 }
 
-// A read in one data centre sees what another wrote only if either spans both.
+// A read in one data centre sees what another wrote only if either spans both. The test node's keyspace has
+// SimpleStrategy, which corrections must work on too.
 func (s site) lookUpKeysEverywhere(*apptest.Server, *apptest.Server) {
 	server := s.serve("--cassandra-local-dc", "datacenter1", "--cassandra-consistency", "LOCAL_QUORUM")
 	var mu sync.Mutex

@@ -33,6 +33,10 @@ func TestRepairMendsWhatTheSecondReleaseDamaged(t *testing.T) {
 	s.must(b.Stop())
 
 	s.program = program(t)
+	if result := s.run("check", "--repair"); !strings.Contains(result.Stdout, "UNKNOWN") || !strings.Contains(result.Stdout, "run `viewcount migrate`") {
+		t.Errorf("a repair that lacked this version's tables did not say so: %+v", result)
+	}
+	s.succeeds(s.run("migrate"))
 	// The exit code also judges the test node's settings.
 	check := func(flag string, want ...string) {
 		t.Helper()

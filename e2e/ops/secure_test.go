@@ -140,6 +140,14 @@ func (c *secured) loseWest(t *testing.T, server *apptest.Server) {
 	if outcome := e.viewOnce(t, server, "both up"); outcome != "COUNTED" {
 		t.Errorf("a key was answered %s", outcome)
 	}
+	fake := episode{"webtoon", "fake", "1"}
+	clearing := apptest.Request{Query: `mutation { clearViews(serviceId: "webtoon", contentId: "fake", reason: "bots", idempotencyKey: "once") { views } }`, Token: secureAdminToken}
+	for range 2 {
+		server.Call(t, fake.increment(), nil)
+		server.Call(t, clearing, nil)
+	}
+	fake.expect(t, server, 1)
+
 	if err := c.Nodes[1].Shutdown(); err != nil {
 		t.Fatal(err)
 	}
@@ -153,6 +161,13 @@ func (c *secured) loseWest(t *testing.T, server *apptest.Server) {
 		t.Errorf("a key that half the replicas could not see was answered %s, %+v, %v", keyed.Data, keyed.Errors, err)
 	}
 	e.expect(t, server, 2)
+	// East alone cannot tell which corrections west has finished. An export need not know.
+	if again, err := server.Post(t.Context(), clearing); err != nil || len(again.Errors) != 1 || again.Errors[0].Extensions.Code != "UNAVAILABLE" {
+		t.Errorf("a correction was answered %s, %+v, %v", again.Data, again.Errors, err)
+	}
+	if export := apptest.Run(t, "export", "--url", server.URL, "--admin-token", secureAdminToken); export.Code != 0 || !strings.Contains(export.Stdout, "webtoon,island,1,2\n") {
+		t.Errorf("export: %+v", export)
+	}
 
 	east := c.flags("--cassandra-keyspace", "east_only", "--cassandra-replication", "east:1")
 	result := apptest.Run(t, append([]string{"migrate"}, east...)...)

@@ -63,7 +63,8 @@ func (c *checkCmd) checkCassandra(ctx context.Context, cfg cassandra.Config, opt
 
 func (c *checkCmd) listCounts(report check.Report, err error, list *checklist) {
 	const subject = "running totals"
-	if errors.Is(err, cassandra.ErrNoTotals) || errors.Is(err, admin.ErrNotMigrated) || errors.Is(err, embedded.ErrFormat1) {
+	// A repair that was asked for, and could not be tried, must not pass.
+	if errors.Is(err, cassandra.ErrNoTotals) || errors.Is(err, admin.ErrNotMigrated) && !c.Repair || errors.Is(err, embedded.ErrFormat1) {
 		list.add(subject, admin.Note, "none to compare: %v", err)
 		return
 	}

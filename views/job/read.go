@@ -108,11 +108,13 @@ func (e *Engine) ReadStill(ctx context.Context, service string, of views.Selecti
 // Settle finishes the service's open job, and waits for the open writes to these contents, or to any if
 // they are nil. Its result changes with each later job that changes a count.
 func (e *Engine) Settle(ctx context.Context, service string, contents []string) (counted int64, err error) {
-	turn, err := e.finish(service, turnWait)
-	if err != nil {
-		if views.CodeOf(err) == "" || errors.Is(err, errNoTurn) {
+	turn, err := e.turn(ctx, service)
+	if turn.Job != nil {
+		if turn, err = e.finish(service, turnWait); err != nil && (views.CodeOf(err) == "" || errors.Is(err, errNoTurn)) {
 			err = &views.Error{Code: views.Unavailable, Message: "a correction is still under way; try again once it has finished", Cause: err}
 		}
+	}
+	if err != nil {
 		return 0, err
 	}
 	_, err = barrier(ctx, e.store.Follow(service, views.Selection{Contents: contents}), false)
@@ -121,13 +123,18 @@ func (e *Engine) Settle(ctx context.Context, service string, contents []string) 
 
 // Unchanged refuses what was read since [Engine.Settle] gave counted, if a job has changed a count meanwhile.
 func (e *Engine) Unchanged(ctx context.Context, service string, counted int64) error {
-	values, err := e.store.GetEntries(views.Everywhere(ctx), Turns(), []string{service})
-	if err != nil {
-		return err
-	}
-	turn, err := DecodeTurn(values[0])
+	turn, err := e.turn(ctx, service)
 	if err == nil && turn.Counted != counted {
 		err = views.Errorf(views.Unavailable, "a correction changed the counts of %q while they were read, so they do not add up; run this again", service)
 	}
 	return err
+}
+
+// turn needs no other data centre, so exports go on without one. A job's turn is in all before its first write.
+func (e *Engine) turn(ctx context.Context, service string) (Turn, error) {
+	values, err := e.store.GetEntries(ctx, Turns(), []string{service})
+	if err != nil {
+		return Turn{}, err
+	}
+	return DecodeTurn(values[0])
 }
