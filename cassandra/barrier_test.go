@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"viewcount/cassandra/settle"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
 	"viewcount/views"
@@ -64,7 +63,8 @@ func correcting(t *testing.T, cfg Config) {
 			storetest.Equal(r.t, "the answers", []string{r.clear("e"), r.clear("other")}, []string{"UNAVAILABLE", "1"})
 		},
 		"a key that comes again with other arguments has its first write counted": func(r *rig) {
-			r.fault("batches + 1", cassandratest.DropRequest, 2)
+			r.claiming()
+			r.fault(sealWrite, cassandratest.DropRequest, 1)
 			_, heal := r.fault(recordInsert, cassandratest.DropRequest, 100)
 			keyed := storetest.Keyed(r.view(), "k")
 			r.a.Expect(keyed, views.OutcomeUnknown)
@@ -76,19 +76,16 @@ func correcting(t *testing.T, cfg Config) {
 		"an admin's write is on record if and only if it counts": func(r *rig) {
 			five := r.view()
 			five.By = 5
-			// The server dies once its intent is stored, and then another before.
+			// The server dies once its seal is stored, and then another before.
 			r.fault("batches + 1", cassandratest.DropRequest, 2)
 			_, heal := r.fault(recordInsert, cassandratest.DropRequest, 100)
 			r.a.Expect(five, views.OutcomeUnknown)
-			_, healIntents := r.fault(`_entries" SET value = ? WHERE`, cassandratest.DropRequest, 100)
+			r.fault(sealWrite, cassandratest.DropRequest, 1)
 			five.By = 7
-			r.a.Expect(five, views.OutcomeUnknown)
+			r.a.Expect(five, views.Unavailable)
 			heal()
-			healIntents()
 			r.expect(due, 5, 5, 1)
 			storetest.Equal(r.t, "the records", r.trail(), []string{"INCREMENT 5"})
-			left, err := r.b.Store.ListEntries(r.t.Context(), settle.Intents(), "", "", 10)
-			storetest.Equal(r.t, "intents", fmt.Sprint(len(left), err), "0 <nil>")
 		},
 	})
 }

@@ -28,12 +28,21 @@ func (s *Store) readFormat(ctx context.Context) error {
 	if err == nil {
 		s.stored.Store(layout.Format(v.Text))
 	}
+	if err == nil {
+		err = s.readBidsSince(ctx)
+	}
 	return err
 }
 
 func (s *Store) followFormat(ctx context.Context) {
-	for clock.Sleep(ctx, formatPoll) == nil {
+	for stuck := 0; clock.Sleep(ctx, formatPoll) == nil; {
 		_ = s.readFormat(ctx) // an older format is right too, and only slower
+		// An upgrade that was cut short just after its fence would leave keys waiting.
+		if s.fenced.Load() && (tables{s}).Claiming() {
+			if stuck++; stuck > 15 {
+				_ = s.beginBids(ctx) // the next poll tries again
+			}
+		}
 	}
 }
 
@@ -82,13 +91,13 @@ func Check(ctx context.Context, cfg Config, opts check.Options) (report check.Re
 
 // Upgrade moves a store to the newest format under live traffic, and reports whether it had an older one.
 // If its totals are not whole, it repairs them, which adds all that they lack, and then has the servers read
-// them. Running it again finishes one that was cut short.
+// them. Then it moves keys from claims to bids. Running it again finishes one that was cut short.
 func Upgrade(ctx context.Context, cfg Config, opts check.Options) (upgraded bool, err error) {
 	s, err := connect(ctx, cfg)
 	if err != nil {
 		return false, err
 	}
-	from := s.format()
+	from, claiming := s.format(), tables{s}.Claiming()
 	s.upgrading = true
 	s.start(ctx)
 	defer func() { err = errors.Join(err, s.Close()) }()
@@ -104,5 +113,9 @@ func Upgrade(ctx context.Context, cfg Config, opts check.Options) (upgraded bool
 	if err == nil {
 		err = s.changeFormat(ctx, func(layout.Format) layout.Format { return layout.Format3 })
 	}
-	return err == nil && from != layout.Format3, err
+	if err == nil && claiming {
+		opts.Progress("keys", 0, 1)
+		err = s.fence(ctx)
+	}
+	return err == nil && (from != layout.Format3 || claiming), err
 }

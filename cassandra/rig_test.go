@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"viewcount/cassandra/layout"
+	"viewcount/cassandra/settle"
 	"viewcount/internal/testkit/cassandratest"
 	"viewcount/internal/testkit/storetest"
 	"viewcount/views"
@@ -36,6 +37,10 @@ func newRig(t *testing.T, cfg Config) *rig {
 		}
 	})
 	r.a, r.b = storetest.NewSite(t, open), storetest.NewSite(t, open)
+	// These servers have no notice, so the next rig's would finish what they leave.
+	t.Cleanup(func() {
+		exec(t, cfg, `delete from T_entries using timestamp ? where collection = ?`, time.Now().UnixMicro(), layout.CollectionKey(settle.Owners()))
+	})
 	return r
 }
 
@@ -53,8 +58,9 @@ const (
 	countsBatch  = "view_count + ?"
 	historyBatch = "WHERE bucket = ? AND content_id = ?"
 	recordInsert = `_unsettled" (id, job)`
-	keyClaim     = `_keys" (hash, claim)`
-	viewerMark   = `hash, until) VALUES`
+	bidWrite     = `SET bids[?]`
+	sealWrite    = `SET seal = ?`
+	keyClaim     = `, claim) VALUES`
 )
 
 // fault does action to the next n matching requests, and returns them as they come. The server is told of a
@@ -95,6 +101,14 @@ func (r *rig) expect(wait time.Duration, count, dated int64, records int) {
 }
 
 func (r *rig) view() views.View { return r.a.View("c", "e") }
+
+// claiming has both servers claim their keys, as before an upgrade.
+func (r *rig) claiming() {
+	exec(r.t, r.cfg, `alter table T_keys rename key_hash to hash`)
+	r.t.Cleanup(func() { exec(r.t, r.cfg, `alter table T_keys rename hash to key_hash`) })
+	store(r.a).bidsSince.Store(nil)
+	store(r.b).bidsSince.Store(nil)
+}
 
 // shard is the partition key of the rig's content.
 func (r *rig) shard() string {

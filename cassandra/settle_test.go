@@ -71,7 +71,7 @@ func settling(t *testing.T, cfg Config) {
 		},
 		"history is lost, and a write that must be whole waits for it": func(r *rig) {
 			delta := views.Delta{Key: r.view().Key, By: 1, Slot: views.SlotOf(time.Now())}
-			w := views.Write{Now: time.Now(), Deltas: []views.Delta{delta}, Idempotency: &views.Idempotency{Key: views.Hash{8}}, Whole: true}
+			w := views.Write{Now: time.Now(), Deltas: []views.Delta{delta}, Idempotency: &views.Idempotency{Key: views.Hash{8}, Permanent: true}, Whole: true}
 			answers := func() []views.Outcome {
 				sent := r.a.Store.Write(r.t.Context(), r.a.Service, []views.Write{w})[0]
 				recalled, err := r.b.Store.Recall(r.t.Context(), r.a.Service, w)
@@ -88,15 +88,13 @@ func settling(t *testing.T, cfg Config) {
 		"a write cannot be recorded": func(r *rig) {
 			r.fault(countsBatch, cassandratest.DropRequest, 1)
 			_, heal := r.fault(recordInsert, cassandratest.DropRequest, 100)
-			seen := storetest.SeenBy(r.view(), "reader")
-			r.a.Expect(seen, views.OutcomeUnknown)
+			r.a.Expect(r.view(), views.OutcomeUnknown)
 			heal()
 			r.expect(due, 0, 1, 0)
-			r.a.Expect(seen, views.Counted) // the window was not used up
 			storetest.Equal(r.t, "settling", r.settle(r.a, 0), nil)
-			r.expect(0, 2, 2, 1)
+			r.expect(0, 1, 1, 1)
 		},
-		"a server dies between claiming and counting": func(r *rig) {
+		"a server dies between sealing and counting": func(r *rig) {
 			held, _ := r.fault("batches + 1", cassandratest.Hold, 2)
 			_, heal := r.fault(recordInsert, cassandratest.DropRequest, 100)
 			keyed := storetest.Keyed(r.view(), "k")
@@ -112,6 +110,7 @@ func settling(t *testing.T, cfg Config) {
 			r.expect(due, 1, 1, 1)
 		},
 		"a claim lands unseen": func(r *rig) {
+			r.claiming()
 			_, heal := r.fault(keyClaim, cassandratest.DropReply, 100)
 			keyed := storetest.Keyed(r.view(), "k")
 			r.a.Expect(keyed, views.OutcomeUnknown)
@@ -135,15 +134,6 @@ func settling(t *testing.T, cfg Config) {
 			storetest.Equal(r.t, "settling", r.settle(r.b, due), nil)
 			storetest.Equal(r.t, "count and history", []int64{r.b.Count("c", "e"), r.b.Dated("c", "e")}, []int64{10, 10})
 		},
-		"a viewer is known to other servers, or at least to its own": func(r *rig) {
-			r.a.Expect(storetest.SeenBy(r.view(), "first reader"), views.Counted)
-			r.b.Expect(storetest.SeenBy(r.view(), "first reader"), views.RepeatView)
-			r.fault(viewerMark, cassandratest.DropRequest, 100)
-			r.a.Expect(storetest.SeenBy(r.view(), "second reader"), views.Counted)
-			r.a.Expect(storetest.SeenBy(r.view(), "second reader"), views.RepeatView)
-			marks := exec(r.t, r.cfg, `select count(ttl(until)) as expiring, count(*) as total from T_viewer_marks`)[0]
-			storetest.Equal(r.t, "every mark expires", marks["expiring"] == marks["total"] && marks["total"] != int64(0), true)
-		},
 		"a receipt makes no sense": func(r *rig) {
 			r.a.Expect(r.view(), views.Counted)
 			r.fault(countsBatch, cassandratest.DropRequest, 1)
@@ -162,6 +152,7 @@ func settling(t *testing.T, cfg Config) {
 			storetest.Equal(r.t, "the count", r.b.Count("c", "e"), 1)
 		},
 		"a claim that fails spoils no other write of its batch": func(r *rig) {
+			r.claiming()
 			var writes []views.Write
 			for i := range byte(4) {
 				key := views.Hash([]byte(fmt.Sprintf("a batch's key #%d", i)))
@@ -196,7 +187,9 @@ func settling(t *testing.T, cfg Config) {
 			store(r.a).db.SetConsistency(gocql.Two) // more than the one node can give
 			seen := storetest.SeenBy(r.view(), "reader")
 			r.a.Expect(r.view(), views.Unavailable)
+			_, heal := r.fault(bidWrite, cassandratest.DropReply, 100)
 			r.a.Expect(storetest.Keyed(seen, "k"), views.Unavailable)
+			heal()
 			_, err := r.a.Reader.Counts(r.t.Context(), r.a.Service, []views.Key{r.view().Key})
 			storetest.Equal(r.t, "a read", views.CodeOf(err), views.Unavailable)
 			r.expect(due, 0, 0, 0)

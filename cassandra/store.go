@@ -14,8 +14,6 @@ import (
 	"viewcount/cassandra/layout"
 	"viewcount/cassandra/session"
 	"viewcount/cassandra/settle"
-	"viewcount/internal/ground/memo"
-	"viewcount/views"
 )
 
 // A Config says where the store is and how to reach it.
@@ -30,9 +28,9 @@ type Store struct {
 	increments increments
 	old        format1.Remains
 	settler    *settle.Settler
-	// unmarked holds the marks of viewers that could not be stored, so that this server still knows them.
-	unmarked *memo.Cache[views.Hash, time.Time]
 
+	fenced    atomic.Bool // the claims' column has its new name
+	bidsSince atomic.Pointer[time.Time]
 	stored    atomic.Value // the layout.Format, as last read
 	upgrading bool         // read the running totals, though they are not yet whole
 
@@ -46,7 +44,9 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.KeepsTotals() {
+	if (tables{s}).Claiming() {
+		s.db.Log.Warn("keys cost a transaction each, and no view is deferred, until `viewcount upgrade` has run; run it once every server is this version")
+	} else if !s.KeepsTotals() {
 		s.db.Log.Info("totals are added up from their episodes until `viewcount upgrade` has run")
 	}
 	s.start(ctx)
@@ -61,8 +61,7 @@ func connect(ctx context.Context, cfg Config) (*Store, error) {
 	}
 	s := &Store{
 		layout: layout.Layout{Shards: found.Shards}, secret: []byte(found.Secret), stop: func() {},
-		counts:   newCountsTable(cfg.Name(layout.Counts), layout.ShapeOf(found.Columns[layout.Counts])),
-		unmarked: memo.New(memo.Options[views.Hash, time.Time]{MaximumSize: 100_000}),
+		counts: newCountsTable(cfg.Name(layout.Counts), layout.ShapeOf(found.Columns[layout.Counts])),
 	}
 	if s.db, err = cfg.Connect(); err != nil {
 		return nil, err
@@ -76,7 +75,8 @@ func connect(ctx context.Context, cfg Config) (*Store, error) {
 	}
 	s.increments = newIncrements(&cfg, s.counts)
 	s.settler = settle.New(tables{s}, settle.Options{
-		Layout: s.layout, Timeout: cfg.Timeout, ResendAfter: cfg.ResendAfter, Now: s.db.Time, Log: cfg.Log, Metrics: cfg.Metrics,
+		Layout: s.layout, Timeout: cfg.Timeout, ResendAfter: cfg.ResendAfter, DeferWindow: cfg.DeferWindow,
+		Now: s.db.Time, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return s, nil
 }

@@ -108,6 +108,7 @@ func TestShards(t *testing.T) {
 		storetest.RunRankings(storetest.NewSite(t, opener(cfg)), storetest.NewSite(t, opener(cfg)), 2, 6)
 	})
 	t.Run("settling", func(t *testing.T) { settling(t, cfg) })
+	t.Run("bidding", func(t *testing.T) { bidding(t, cfg) })
 	t.Run("correcting", func(t *testing.T) { correcting(t, cfg) })
 	t.Run("sweeping", func(t *testing.T) { sweeping(t, cfg) })
 	storetest.Run(t, opener(cfg))

@@ -22,35 +22,6 @@ func markRefusal(err error, certain func(error) bool) error {
 	return err
 }
 
-func (s tables) Claim(ctx context.Context, key *views.Idempotency, claim string) (string, error) {
-	ttl := int(key.Lifetime().Seconds())
-	if key.Permanent {
-		ttl = 0
-	}
-	row, retry := map[string]any{}, &session.ClaimRetry{}
-	applied, err := s.db.Transaction(ctx, `INSERT INTO `+s.db.Name(layout.Keys)+` (hash, claim) VALUES (?, ?) IF NOT EXISTS USING TTL ?`, key.Key[:], claim, ttl).
-		RetryPolicy(retry).MapScanCAS(row)
-	if !applied {
-		claim, _ = row["claim"].(string)
-	}
-	return claim, markRefusal(err, retry.Refused)
-}
-
-func (s tables) ReadClaim(ctx context.Context, key []byte) (claim string, ttl int, err error) {
-	err = session.Found(s.db.Bookkeeping(ctx, `SELECT claim, ttl(claim) FROM `+s.db.Name(layout.Keys)+` WHERE hash = ?`, key).Scan(&claim, &ttl))
-	return claim, ttl, err
-}
-
-func (s tables) SwapClaim(ctx context.Context, key []byte, old, claim string, ttl int) error {
-	_, err := s.db.Transact(ctx, `UPDATE `+s.db.Name(layout.Keys)+` USING TTL ? SET claim = ? WHERE hash = ? IF claim = ?`, ttl, claim, key, old)
-	return err
-}
-
-func (s tables) PutIntent(ctx context.Context, e views.Entry) error {
-	err := s.db.Once(ctx, `UPDATE `+s.db.Name(layout.Entries)+` SET value = ? WHERE collection = ? AND key = ?`, e.Value, layout.CollectionKey(settle.Intents()), e.Key).Exec()
-	return markRefusal(err, session.Refused)
-}
-
 func (s tables) PutRecord(ctx context.Context, id, record string) error {
 	return s.db.Bookkeeping(ctx, `INSERT INTO `+s.db.Name(layout.Unsettled)+` (id, job) VALUES (?, ?)`, id, record).Exec()
 }

@@ -14,16 +14,15 @@ import (
 
 // Write implements [views.Store].
 func (s *Store) Write(ctx context.Context, service string, writes []views.Write) []views.Result {
-	return s.settler.Gate.Pass(service, writes, func(writes []views.Write) []views.Result {
-		if err := s.raiseFormat(ctx, writes); err != nil {
-			return slices.Repeat([]views.Result{{Err: views.NotWritten(err)}}, len(writes))
-		}
-		results := make([]views.Result, len(writes))
-		s.answerRepeatViews(ctx, service, writes, results)
-		s.settler.Write(ctx, service, writes, results)
-		s.markViewers(ctx, service, writes, results)
-		return results
-	})
+	if err := s.raiseFormat(ctx, writes); err != nil {
+		return slices.Repeat([]views.Result{{Err: views.NotWritten(err)}}, len(writes))
+	}
+	claiming := tables{s}.Claiming()
+	results := s.settler.Write(ctx, service, writes)
+	if claiming {
+		s.leaveOldMarks(ctx, service, writes, results)
+	}
+	return results
 }
 
 // Recall implements [views.Store].

@@ -12,26 +12,33 @@ import (
 	"viewcount/views"
 )
 
-// admit returns w's result and, if it counts, adds its key and viewer to the batch.
-func (s *Store) admit(b *pebble.Batch, w views.Write) (views.Result, error) {
+// repeatMark follows the payload of a key whose view was a repeat.
+const repeatMark = 'r'
+
+// admit returns w's result, and adds to the batch its key and, if it counts, its viewer.
+func (s *Store) admit(b *pebble.Batch, w views.Write) (result views.Result, err error) {
 	if w.Idempotency != nil {
 		if earlier, err := s.recall(w); earlier != (views.Result{}) || err != nil {
 			return earlier, err
 		}
 	}
+	result.Outcome = views.Counted
 	if w.Viewer != nil {
-		if seen, err := s.seen(w); seen || err != nil {
-			return views.Result{Outcome: views.RepeatView}, err
-		}
-		if err := mark(b, w); err != nil {
-			return views.Result{}, err
+		var seen bool
+		if seen, err = s.seen(w); seen {
+			result.Outcome = views.RepeatView
+		} else if err == nil {
+			err = mark(b, w)
 		}
 	}
-	counted := views.Result{Outcome: views.Counted}
-	if w.Idempotency == nil {
-		return counted, nil
+	if w.Idempotency == nil || err != nil {
+		return result, err
 	}
-	return counted, b.Set(in(idempotencyTable).day(keyExpiry(w)).hash(w.Idempotency.Key), w.Idempotency.Payload[:], nil)
+	value := w.Idempotency.Payload[:]
+	if result.Outcome == views.RepeatView {
+		value = append(value, repeatMark)
+	}
+	return result, b.Set(in(idempotencyTable).day(keyExpiry(w)).hash(w.Idempotency.Key), value, nil)
 }
 
 // Recall implements [views.Writer].
@@ -45,10 +52,12 @@ func (s *Store) recall(w views.Write) (views.Result, error) {
 	switch payload, err := s.payloadOf(w); {
 	case payload == nil:
 		return views.Result{}, err
-	case bytes.Equal(payload, w.Idempotency.Payload[:]):
-		return views.Result{Outcome: views.AlreadyApplied}, err
-	default:
+	case !bytes.HasPrefix(payload, w.Idempotency.Payload[:]):
 		return views.Result{Err: views.ErrKeyReused}, err
+	case len(payload) > len(w.Idempotency.Payload):
+		return views.Result{Outcome: views.RepeatView}, err
+	default:
+		return views.Result{Outcome: views.AlreadyApplied}, err
 	}
 }
 
@@ -65,9 +74,11 @@ func (s *Store) payloadOf(w views.Write) ([]byte, error) {
 	if w.Idempotency.Permanent {
 		first, last = forever, forever
 	}
-	for day := last; day >= first; day-- {
-		if payload, err := s.get(in(idempotencyTable).day(day).hash(w.Idempotency.Key)); payload != nil || err != nil {
-			return payload, err
+	for _, hash := range w.Idempotency.Hashes() {
+		for day := last; day >= first; day-- {
+			if payload, err := s.get(in(idempotencyTable).day(day).hash(hash)); payload != nil || err != nil {
+				return payload, err
+			}
 		}
 	}
 	return nil, nil

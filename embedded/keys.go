@@ -14,7 +14,7 @@ const (
 	totalTable       = 't' // service, content: a varint
 	viewerTable      = 'v' // hour of expiry, hash: the window's end in Unix milliseconds, as a varint
 	datedViewerTable = 'w' // day of expiry, hash: the same
-	idempotencyTable = 'k' // day of expiry or forever, hash: the payload's hash
+	idempotencyTable = 'k' // day of expiry or forever, hash: the payload's hash, and perhaps repeatMark
 	entryTable       = 'r' // day or 0, service, collection, key: the entry's value
 	serviceTable     = 'a' // service: a varint
 	episodeDayTable  = 'e' // day, service, content, episode: daySlots

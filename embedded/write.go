@@ -13,14 +13,14 @@ import (
 )
 
 // Write implements [views.Writer]. Counts, history, keys, viewers and records land together or not at all.
+// That is as cheap as a journal would be, so a deferred write is counted at once.
 func (s *Store) Write(ctx context.Context, service string, writes []views.Write) []views.Result {
-	return s.gate.Pass(service, writes, func(writes []views.Write) []views.Result {
-		results, err := s.write(ctx, service, writes)
-		if err != nil {
-			return slices.Repeat([]views.Result{{Err: err}}, len(writes))
-		}
-		return results
-	})
+	results, leave := s.gate.Enter(service, writes)
+	defer leave()
+	if err := s.write(ctx, service, writes, results); err != nil {
+		return slices.Repeat([]views.Result{{Err: err}}, len(writes))
+	}
+	return results
 }
 
 // Follow implements [views.Barrier]. No write is ever open.
@@ -36,34 +36,38 @@ func (s *Store) Hold(ctx context.Context, service string, contents []string, d t
 	return h.End(), err
 }
 
-func (s *Store) write(ctx context.Context, service string, writes []views.Write) ([]views.Result, error) {
+func (s *Store) write(ctx context.Context, service string, writes []views.Write, results []views.Result) error {
 	if err := s.Ping(ctx); views.CodeOf(err) != "" {
-		return nil, err
+		return err
 	}
 	b := s.db.NewBatch()
 	defer func() { _ = b.Close() }()
 
-	results := make([]views.Result, len(writes))
 	deltas := make([]views.Delta, 0, len(writes))
 	for i, w := range writes {
 		var err error
-		if results[i], err = s.admit(b, w); err == nil && results[i].Outcome == views.Counted {
-			deltas, err = append(deltas, w.Deltas...), setEntries(b, views.Trail(service), w.Record)
+		if results[i].Held == nil {
+			if results[i], err = s.admit(b, w); err != nil {
+				return views.NotWritten(err)
+			}
 		}
-		if err != nil {
-			return nil, views.NotWritten(err)
+		if results[i].Outcome == views.Counted {
+			deltas = append(deltas, w.Deltas...)
 		}
 	}
+	if err := setEntries(b, views.Trail(service), views.Records(writes, func(i int) bool { return results[i].Outcome == views.Counted })); err != nil {
+		return views.NotWritten(err)
+	}
 	if b.Empty() && len(deltas) == 0 {
-		return results, nil
+		return nil
 	}
 	counts, err := s.apply(b, service, views.Combine(deltas, views.AsIs))
 	if err != nil {
-		return nil, views.NotWritten(err)
+		return views.NotWritten(err)
 	}
 	// The log is ordered, so syncing a later record makes the batch durable.
 	if err := s.db.LogData(nil, pebble.Sync); err != nil {
-		return nil, views.PerhapsWritten(err)
+		return views.PerhapsWritten(err)
 	}
 	for i, w := range writes {
 		if results[i].Outcome == views.Counted && len(w.Deltas) == 1 && w.Deltas[0].Episode != "" {
@@ -71,7 +75,7 @@ func (s *Store) write(ctx context.Context, service string, writes []views.Write)
 			results[i].Count = &counts[at].Views
 		}
 	}
-	return results, nil
+	return nil
 }
 
 // apply adds combined deltas to the batch and makes it visible, without waiting for the disk. It

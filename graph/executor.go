@@ -49,8 +49,8 @@ type ComplexityRoot struct {
 // region    ************************** generated!.gotpl **************************
 
 type MutationResolver interface {
-	IncrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, viewerID *string, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*ViewResult, error)
-	IncrementViews(ctx context.Context, views []*scalar.ViewInput) ([]*ViewResult, error)
+	IncrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, viewerID *string, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag, deferred bool) (*ViewResult, error)
+	IncrementViews(ctx context.Context, views []*scalar.ViewInput, idempotencyKey *string, deferred bool) ([]*ViewResult, error)
 	DecrementView(ctx context.Context, serviceID string, contentID string, episodeID string, by int32, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*ViewResult, error)
 	ClearViews(ctx context.Context, serviceID string, contentID string, episodeID *string, from *time.Time, to *time.Time, reason string, idempotencyKey string) (*Correction, error)
 	MoveEpisode(ctx context.Context, serviceID string, from scalar.EpisodeKey, to scalar.EpisodeKey, reason string, idempotencyKey string) (*Correction, error)
@@ -294,7 +294,7 @@ type Mutation {
     by: Int! = 1
     "Names the reader, who then counts once per episode per window. Only a keyed hash of it is stored."
     viewerId: ID
-    "Makes the write safe to send again: within a service, one key counts once for at least 24 hours."
+    "Makes the write safe to send again: within a service, one key counts once for at least 24 hours. A UUID of version 7 or a ULID costs least."
     idempotencyKey: ID
     "When the views happened, for a backfill. Needs the admin token."
     at: Time
@@ -302,9 +302,17 @@ type Mutation {
     reason: String
     "Facts about the view, each name once. A value that is not declared counts as ` + "`" + `other` + "`" + `."
     tags: [Tag!]
+    "Answer ` + "`" + `ACCEPTED` + "`" + ` as soon as the view is durable, and count it within seconds. That costs the store far less."
+    deferred: Boolean! = false
   ): ViewResult
   "Counts up to 1,000 views. Results are in the order sent, and each succeeds or fails by itself."
-  incrementViews(views: [ViewInput!]!): [ViewResult]!
+  incrementViews(
+    views: [ViewInput!]!
+    "One key for the whole list, which then counts once however often it is sent unchanged."
+    idempotencyKey: ID
+    "Defers each view, as in ` + "`" + `incrementView` + "`" + `."
+    deferred: Boolean! = false
+  ): [ViewResult]!
   """
   Takes views away from one quarter hour, whatever that holds, so a count or an hour can go below 0. Needs the admin token.
   To remove false views, use ` + "`" + `clearViews` + "`" + `, which takes them from the hours that they are in.
@@ -544,6 +552,8 @@ enum Outcome {
   COUNTED
   "The store's answer was lost, and the server has taken on counting it once. Do not send it again without a key."
   PENDING
+  "Only for a deferred view. It is stored, and will count once unless its key or its viewer shows it to be a repeat."
+  ACCEPTED
   "An earlier write with this ` + "`" + `idempotencyKey` + "`" + ` is stored."
   ALREADY_APPLIED
   "This ` + "`" + `viewerId` + "`" + ` saw this episode within the window."
@@ -1882,6 +1892,14 @@ func (ec *executionContext) field_Mutation_incrementView_args(ctx context.Contex
 		return nil, err
 	}
 	args["tags"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "deferred",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["deferred"] = arg9
 	return args, nil
 }
 
@@ -1896,6 +1914,22 @@ func (ec *executionContext) field_Mutation_incrementViews_args(ctx context.Conte
 		return nil, err
 	}
 	args["views"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "idempotencyKey",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOID2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["idempotencyKey"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "deferred",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["deferred"] = arg2
 	return args, nil
 }
 
@@ -4687,7 +4721,7 @@ func (ec *executionContext) _Mutation_incrementView(ctx context.Context, field g
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().IncrementView(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(string), fc.Args["episodeId"].(string), fc.Args["by"].(int32), fc.Args["viewerId"].(*string), fc.Args["idempotencyKey"].(*string), fc.Args["at"].(*time.Time), fc.Args["reason"].(*string), fc.Args["tags"].([]*scalar.Tag))
+			return ec.Resolvers.Mutation().IncrementView(ctx, fc.Args["serviceId"].(string), fc.Args["contentId"].(string), fc.Args["episodeId"].(string), fc.Args["by"].(int32), fc.Args["viewerId"].(*string), fc.Args["idempotencyKey"].(*string), fc.Args["at"].(*time.Time), fc.Args["reason"].(*string), fc.Args["tags"].([]*scalar.Tag), fc.Args["deferred"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *ViewResult) graphql.Marshaler {
@@ -4731,7 +4765,7 @@ func (ec *executionContext) _Mutation_incrementViews(ctx context.Context, field 
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().IncrementViews(ctx, fc.Args["views"].([]*scalar.ViewInput))
+			return ec.Resolvers.Mutation().IncrementViews(ctx, fc.Args["views"].([]*scalar.ViewInput), fc.Args["idempotencyKey"].(*string), fc.Args["deferred"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*ViewResult) graphql.Marshaler {

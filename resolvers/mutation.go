@@ -12,9 +12,9 @@ import (
 
 type mutation struct{ *root }
 
-func (m mutation) IncrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, viewerID, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag) (*graph.ViewResult, error) {
+func (m mutation) IncrementView(ctx context.Context, serviceID, contentID, episodeID string, by int32, viewerID, idempotencyKey *string, at *time.Time, reason *string, tags []*scalar.Tag, deferred bool) (*graph.ViewResult, error) {
 	return m.one(ctx, views.View{
-		Service: serviceID, Key: views.Key{Content: contentID, Episode: episodeID},
+		Service: serviceID, Key: views.Key{Content: contentID, Episode: episodeID}, Deferred: deferred,
 		By: int64(by), ViewerID: viewerID, IdempotencyKey: idempotencyKey, At: at, Reason: reason, Tags: scalar.Tags(tags),
 	})
 }
@@ -39,7 +39,7 @@ func (m mutation) one(ctx context.Context, view views.View) (*graph.ViewResult, 
 	return &graph.ViewResult{Outcome: result.Outcome, Episode: viewed(ctx, list)[0]}, nil
 }
 
-func (m mutation) IncrementViews(ctx context.Context, inputs []*scalar.ViewInput) ([]*graph.ViewResult, error) {
+func (m mutation) IncrementViews(ctx context.Context, inputs []*scalar.ViewInput, idempotencyKey *string, deferred bool) ([]*graph.ViewResult, error) {
 	var sent []views.View
 	var places []int
 	for i, in := range inputs {
@@ -47,13 +47,19 @@ func (m mutation) IncrementViews(ctx context.Context, inputs []*scalar.ViewInput
 			failElement(ctx, i, in.Err)
 			continue
 		}
-		sent, places = append(sent, in.View()), append(places, i)
+		view := in.View()
+		view.Deferred = deferred
+		sent, places = append(sent, view), append(places, i)
+	}
+	outcomes, err := m.domain.Ingester.AddList(callerOf(ctx), sent, idempotencyKey)
+	if err != nil {
+		return nil, err
 	}
 
 	results := make([]*graph.ViewResult, len(inputs))
 	var taken []views.View
 	var answered []*graph.ViewResult
-	for i, result := range m.domain.Ingester.Add(callerOf(ctx), sent) {
+	for i, result := range outcomes {
 		if result.Err != nil {
 			failElement(ctx, places[i], result.Err)
 			continue

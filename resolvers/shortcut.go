@@ -86,7 +86,7 @@ func (r *root) plainPage(args ast.ArgumentList, variables map[string]any) graphq
 	return func(ctx context.Context) (any, error) { return query{r}.Episodes(ctx, service, keys) }
 }
 
-// plainView returns nil unless every argument is the tags or an id, given as a string or left out.
+// plainView returns nil unless every argument is the tags, `deferred` or an id, given as a string or left out.
 func (r *root) plainView(args ast.ArgumentList, variables map[string]any) graphql.Resolver {
 	view := views.View{By: 1}
 	for _, arg := range args {
@@ -100,6 +100,8 @@ func (r *root) plainView(args ast.ArgumentList, variables map[string]any) graphq
 				return nil
 			}
 			view.Tags = scalar.Tags(tags)
+		case arg.Name == "deferred":
+			view.Deferred = value == true
 		case !isText:
 			return nil
 		case arg.Name == "serviceId":

@@ -18,10 +18,11 @@ type Store interface {
 // A Writer changes counts.
 type Writer interface {
 	// Write stores writes of one service, and returns a result for each, in order. No two writes in
-	// flight share an idempotency key or a viewer. ctx is the server's own, and never a client's: it
+	// flight share an idempotency key or a viewer, and a batch is deferred whole or not at all.
+	// ctx is the server's own, and never a client's: it
 	// may end the wait for a write, and cannot take the write back.
 	Write(ctx context.Context, service string, writes []Write) []Result
-	// Recall returns what became of an earlier write with w's idempotency key, and changes nothing:
+	// Recall returns what became of an earlier write with w's permanent key, and changes nothing:
 	// AlreadyApplied, Pending, [ErrKeyReused], or "" if w is yet to be sent.
 	Recall(ctx context.Context, service string, w Write) (Outcome, error)
 }

@@ -71,7 +71,11 @@ func Migrate(ctx context.Context, cfg session.Config, replication string) (creat
 		return created, format1.TakeOn(ctx, db, found.Columns[layout.Receipts])
 	}
 	// The format goes last: it marks the migration as complete.
-	for _, row := range [][2]string{{"secret", rand.Text()}, {"retention", "0"}, {"format", string(format)}} {
+	rows := [][2]string{{"secret", rand.Text()}, {"retention", "0"}, {"format", string(format)}}
+	if found.Format == "" {
+		rows = slices.Insert(rows, 0, [2]string{layout.BidsSince, "0"})
+	}
+	for _, row := range rows {
 		if _, err := db.SwapMeta(ctx, row[0], "", row[1]); err != nil {
 			return created, err
 		}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strconv"
 
 	"github.com/gocql/gocql"
 	"golang.org/x/sync/errgroup"
@@ -110,11 +112,19 @@ func FinishReshard(ctx context.Context, cfg session.Config, progress Progress) (
 	if err := refuseUnfinished(ctx, old); err != nil {
 		return carried, err
 	}
+	column := layout.KeysColumn
+	if slices.ContainsFunc(found.Columns[layout.Keys], func(c layout.Column) bool { return c.Name == layout.KeysColumnBefore }) {
+		column = layout.KeysColumnBefore
+	}
 	before, err := readFates(ctx, old, found)
 	if err != nil {
 		return carried, err
 	}
-	if carried.Keys, err = copyKeys(ctx, db, old, before, progress); err != nil {
+	if carried.Keys, err = copyKeys(ctx, db, old, column, before, progress); err != nil {
+		return carried, fmt.Errorf("copying keys: %w", err)
+	}
+	bids, err := copyBids(ctx, db, old)
+	if carried.Keys += bids; err != nil {
 		return carried, fmt.Errorf("copying keys: %w", err)
 	}
 	if carried.Entries, err = copyEntries(ctx, db, old, progress); err != nil {
@@ -137,17 +147,55 @@ func (f fates) counted(key []byte, c layout.Claim) bool {
 	return f.receipts[gocql.UUID(c.Lane.ID)] >= c.Lane.Seq || f.settled[layout.RecordID(c.Lane, &views.Idempotency{Key: views.Hash(key)})]
 }
 
-// refuseUnfinished refuses a store with a job or an intent that is open, which both stores would then finish.
+// refuseUnfinished refuses a store with a job or a journal that is open, which both stores would then finish.
 func refuseUnfinished(ctx context.Context, old *session.Session) error {
 	turns := layout.CollectionKey(job.Turns())
-	rows := old.Bookkeeping(ctx, `SELECT collection, value FROM `+old.Name(layout.Entries)+` WHERE collection IN ?`, []string{turns, layout.CollectionKey(settle.Intents())}).Iter()
+	rows := old.Bookkeeping(ctx, `SELECT collection, value FROM `+old.Name(layout.Entries)+` WHERE collection IN ?`, []string{turns, layout.CollectionKey(settle.Owners())}).Iter()
 	var value []byte
 	for collection := ""; rows.Scan(&collection, &value); {
-		if turn, err := job.DecodeTurn(value); collection != turns || turn.Job != nil || err != nil {
-			return errors.Join(fmt.Errorf("%s has a correction or an import that is not finished; run a server on it for a minute, without traffic, which finishes it", old.Table), rows.Close())
+		var open struct{ Job, Journals any }
+		if err := json.Unmarshal(value, &open); err != nil || open.Job != nil || open.Journals != nil {
+			return errors.Join(fmt.Errorf("%s has a correction or a journal that is not finished; run a server on it for a minute, without traffic, which finishes it", old.Table), rows.Close())
 		}
 	}
 	return rows.Close()
+}
+
+// copyBids copies each key whose bid is taken, as a claim.
+func copyBids(ctx context.Context, db, old *session.Session) (int, error) {
+	seals := map[layout.Stream]layout.Seal{}
+	rows := old.Bookkeeping(ctx, `SELECT server, stream, seal FROM `+old.Name(layout.Seals)).Iter()
+	for server, stream, text := int64(0), 0, []byte(nil); rows.Scan(&server, &stream, &text); {
+		var seal layout.Seal
+		if err := json.Unmarshal(text, &seal); err != nil || !seal.Done && !seal.Void {
+			return 0, errors.Join(fmt.Errorf("%s has writes that are not settled; run a server on it for a minute, without traffic", old.Table), rows.Close())
+		}
+		seals[layout.Stream{Server: uint64(server), Number: uint32(stream)}] = seal
+	}
+	if err := rows.Close(); err != nil {
+		return 0, err
+	}
+	insert := `INSERT INTO ` + db.Name(layout.Keys) + ` (` + layout.KeysColumn + `, claim) VALUES (?, ?) USING TTL ?`
+	copied, err := copyRows(ctx, db, old.Bookkeeping(ctx, `SELECT bucket, hash, bids FROM `+old.Name(layout.Bids)).Iter(), insert, func(int) {}, func(row gocql.Scanner) ([]any, error) {
+		var guard layout.Guard
+		var hash []byte
+		var bids map[string][]byte
+		if err := row.Scan(&guard.Bucket, &hash, &bids); err != nil || !guard.IsKey() {
+			return nil, err
+		}
+		for id, value := range bids {
+			batch, size := layout.BatchOf(views.Hash([]byte(id))), len(views.Hash{})
+			if taken, _ := seals[batch.Stream].Fate(batch.Seq); taken && len(value) >= size {
+				text, err := json.Marshal(layout.Claim{Payload: value[:size], Repeat: len(value) > size, Version: 2})
+				return []any{hash, text, int(views.DatedKeyLifetime.Seconds())}, err
+			}
+		}
+		return nil, nil
+	})
+	if err == nil {
+		_, err = db.Transact(ctx, `UPDATE `+db.Name(layout.Meta)+` SET value = ? WHERE name = ? IF EXISTS`, strconv.FormatInt(db.Time().Unix(), 10), layout.BidsSince)
+	}
+	return copied, err
 }
 
 // readFates refuses a store that has an open write.
@@ -155,7 +203,7 @@ func readFates(ctx context.Context, old *session.Session, found Schema) (fates, 
 	f := fates{map[gocql.UUID]int64{}, map[string]bool{}}
 	records := old.Bookkeeping(ctx, `SELECT id, progress FROM `+old.Name(layout.Unsettled)).Iter()
 	for r := (settle.Row{}); records.Scan(&r.ID, &r.Progress); {
-		if progress, _ := r.Decode(); progress.Settled.IsZero() {
+		if !r.Settled() {
 			return f, errors.Join(fmt.Errorf("%s has writes that are not settled; run a server on it, without traffic, until viewcount_unsettled_writes is 0", old.Table), records.Close())
 		}
 		f.settled[r.ID] = true
@@ -180,9 +228,9 @@ func readFates(ctx context.Context, old *session.Session, found Schema) (fates, 
 }
 
 // copyKeys leaves out a claim whose sender died before the write, so that a resend of it counts.
-func copyKeys(ctx context.Context, db, old *session.Session, f fates, progress Progress) (int, error) {
-	insert := `INSERT INTO ` + db.Name(layout.Keys) + ` (hash, claim) VALUES (?, ?) USING TTL ? AND TIMESTAMP ?`
-	rows := old.Bookkeeping(ctx, `SELECT hash, claim, ttl(claim), writetime(claim) FROM `+old.Name(layout.Keys)).Iter()
+func copyKeys(ctx context.Context, db, old *session.Session, column string, f fates, progress Progress) (int, error) {
+	insert := `INSERT INTO ` + db.Name(layout.Keys) + ` (` + layout.KeysColumn + `, claim) VALUES (?, ?) USING TTL ? AND TIMESTAMP ?`
+	rows := old.Bookkeeping(ctx, `SELECT `+column+`, claim, ttl(claim), writetime(claim) FROM `+old.Name(layout.Keys)).Iter()
 	return copyRows(ctx, db, rows, insert, func(done int) { progress("keys", done, -1) }, func(row gocql.Scanner) ([]any, error) {
 		var key, text []byte
 		var ttl *int
@@ -195,7 +243,7 @@ func copyKeys(ctx context.Context, db, old *session.Session, f fates, progress P
 			return nil, err
 		}
 		// A lane with a Seq of 0 says that the write counts, and needs no receipt.
-		text, err := json.Marshal(layout.Claim{Payload: c.Payload, At: c.At, Version: 2})
+		text, err := json.Marshal(layout.Claim{Payload: c.Payload, At: c.At, Repeat: c.Repeat, Version: 2})
 		return []any{key, text, *cmp.Or(ttl, new(0)), written}, err
 	})
 }
@@ -209,7 +257,7 @@ func copyEntries(ctx context.Context, db, old *session.Session, progress Progres
 		var value, key []byte
 		var collection string
 		// The old store's servers are its own.
-		if err := row.Scan(&written, &value, &collection, &key); err != nil || collection == layout.CollectionKey(settle.Servers()) {
+		if err := row.Scan(&written, &value, &collection, &key); err != nil || collection == layout.CollectionKey(settle.Servers()) || collection == layout.CollectionKey(settle.Owners()) {
 			return nil, err
 		}
 		return []any{written, value, collection, key}, nil

@@ -73,3 +73,7 @@ func (f Format) Raised() Format {
 	}
 	return Format3Adopted
 }
+
+// BidsSince is the meta row with the Unix time from which keys are bid on, and no longer claimed. Claims
+// are still looked for until those of that time have expired, so whatever copies keys in sets it again.
+const BidsSince = "bids_since"

@@ -37,6 +37,12 @@ type Delta struct {
 	Tags    views.Tags `json:"tags,omitempty"`
 }
 
+func storedDelta(d views.Delta) Delta { return Delta{d.Content, d.Episode, d.By, d.Slot, d.Tags} }
+
+func (d Delta) delta() views.Delta {
+	return views.Delta{Key: views.Key{Content: d.Content, Episode: d.Episode}, By: d.By, Slot: d.Slot, Tags: d.Tags}
+}
+
 // A Write is all that is needed to make a write's plan again.
 type Write struct {
 	Service string  `json:"service,omitempty"`
@@ -49,7 +55,7 @@ type Write struct {
 func NewWrite(service string, deltas []views.Delta, entries []views.Entry) Write {
 	w := Write{Service: service, Deltas: make([]Delta, len(deltas)), Entries: entries}
 	for i, d := range deltas {
-		w.Deltas[i] = Delta{d.Content, d.Episode, d.By, d.Slot, d.Tags}
+		w.Deltas[i] = storedDelta(d)
 	}
 	return w
 }
@@ -63,6 +69,8 @@ type Claim struct {
 	At   time.Time `json:"at"`
 	// Version is the plan's.
 	Version int `json:"version,omitempty"`
+	// Repeat says that its view was a repeat. Only a key that came from another store has it.
+	Repeat bool `json:"repeat,omitempty"`
 	// Write lacks its deltas if the key is permanent, since they would stay for ever, and is empty before
 	// format 3. The deltas are then those of the next write with the same payload.
 	Write
@@ -91,7 +99,7 @@ type Record struct {
 func (l Layout) Record(w Write, lane Lane, due time.Time) Record {
 	deltas := make([]views.Delta, len(w.Deltas))
 	for i, d := range w.Deltas {
-		deltas[i] = views.Delta{Key: views.Key{Content: d.Content, Episode: d.Episode}, By: d.By, Slot: d.Slot, Tags: d.Tags}
+		deltas[i] = d.delta()
 	}
 	return Record{l.Plan(w.Service, deltas), lane, due, w.Service, w.Entries}
 }

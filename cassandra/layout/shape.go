@@ -23,6 +23,9 @@ func (t Table) Differences(found []Column) (diffs []string) {
 	if t == Counts {
 		wanted = adopt(wanted, found)
 	}
+	if t == Keys && indexOf(found, KeysColumnBefore) >= 0 {
+		wanted[0].Name = KeysColumnBefore
+	}
 	for _, want := range wanted {
 		if i := indexOf(found, want.Name); i < 0 {
 			diffs = append(diffs, fmt.Sprintf("it lacks %s (%s)", want.Name, want.describe()))

@@ -25,11 +25,14 @@ const (
 	Keys        Table = "keys"
 	ViewerMarks Table = "viewer_marks"
 	Entries     Table = "entries"
+	Bids        Table = "bids"
+	Seals       Table = "seals"
+	Journal     Table = "journal"
 )
 
 // Tables returns a store's tables, in the order that they are created in.
 func Tables() []Table {
-	return []Table{Meta, Counts, Totals, EpisodeDays, ContentDays, EpisodeTags, ContentTags, Receipts, Unsettled, Keys, ViewerMarks, Entries}
+	return []Table{Meta, Counts, Totals, EpisodeDays, ContentDays, EpisodeTags, ContentTags, Receipts, Unsettled, Keys, ViewerMarks, Entries, Bids, Seals, Journal}
 }
 
 // Name returns the table's name in a store whose counter table is called base.
@@ -39,6 +42,10 @@ func (t Table) Name(base string) string {
 	}
 	return base + "_" + string(t)
 }
+
+// Every claim names the column of its key. An upgrade renames it, so that Cassandra itself then refuses each
+// claim of a server that would not see the bids.
+const KeysColumn, KeysColumnBefore = "key_hash", "hash"
 
 // A Column is as system_schema lists it.
 type Column struct {
@@ -52,7 +59,7 @@ type Column struct {
 func columns(definitions ...string) (list []Column) {
 	for i, definition := range definitions {
 		words := strings.Fields(definition)
-		c := Column{words[0], words[1], "regular", -1, "none"}
+		c := Column{words[0], strings.ReplaceAll(words[1], ",", ", "), "regular", -1, "none"}
 		if i == 0 {
 			c.Kind, c.Position = "partition_key", 0
 		} else if len(words) == 3 {
@@ -101,9 +108,16 @@ func (t Table) definition() ([]Column, string) {
 	// A claim's Paxos state stays for the grace period, whatever the row's TTL. Neither of the next two sees
 	// a deletion, so a short grace cannot bring anything back.
 	case Keys:
-		return columns("hash blob", "claim text"), "gc_grace_seconds = 86400"
+		return columns(KeysColumn+" blob", "claim text"), "gc_grace_seconds = 86400"
 	case ViewerMarks:
 		return columns("service_id text", "hash blob asc", "until timestamp"), forPointReads + " AND gc_grace_seconds = 3600"
+	// Nothing is deleted from the bids, and a journal's row that came back would be behind its cursor.
+	case Bids:
+		return columns("bucket blob", "hash blob asc", "bids map<blob,blob>"), forPointReads + " AND gc_grace_seconds = 3600"
+	case Journal:
+		return columns("segment text", "seq bigint asc", "views blob"), "gc_grace_seconds = 3600"
+	case Seals:
+		return columns("server bigint", "stream int asc", "seal blob"), ""
 	case Entries:
 		return columns("collection text", "key blob asc", "value blob"), ""
 	default:

@@ -27,6 +27,7 @@ type Config struct {
 	Consistency        string        // defaults to QUORUM
 	Timeout            time.Duration // of one statement; defaults to 6 s
 	ResendAfter        time.Duration // the wait before an unconfirmed write is sent again; defaults to 25 s
+	DeferWindow        time.Duration // how long deferred views gather; defaults to 1 s
 	// Shards is how many partitions a migration spreads each service of a new store over. Unless it is 0,
 	// an existing store must have that many.
 	Shards int
@@ -53,6 +54,7 @@ func (c *Config) Normalize() error {
 	c.Consistency = strings.ToUpper(cmp.Or(c.Consistency, "QUORUM"))
 	c.Timeout = cmp.Or(c.Timeout, 6*time.Second)
 	c.ResendAfter = cmp.Or(c.ResendAfter, 25*time.Second)
+	c.DeferWindow = cmp.Or(c.DeferWindow, time.Second)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Now == nil {
 		c.Now = time.Now

@@ -35,3 +35,9 @@ func Found(err error) error {
 	}
 	return err
 }
+
+// Invalid reports whether a statement does not fit the schema.
+func Invalid(err error) bool {
+	request, ok := errors.AsType[gocql.RequestError](err)
+	return ok && request.Code() == gocql.ErrCodeInvalid
+}

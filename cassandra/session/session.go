@@ -4,6 +4,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -23,7 +24,8 @@ type Session struct {
 	*gocql.Session
 	*Config
 
-	skew atomic.Int64 // how far Cassandra's clock is ahead of this server's
+	stamped atomic.Int64 // the last timestamp
+	skew    atomic.Int64 // how far Cassandra's clock is ahead of this server's
 
 	mu       sync.Mutex
 	found    map[string]*gocql.HostInfo // by host id
@@ -46,12 +48,12 @@ func (s *Session) Bookkeeping(ctx context.Context, cql string, args ...any) *goc
 
 // Once is Bookkeeping with one try, so that a refusal is certain.
 func (s *Session) Once(ctx context.Context, cql string, args ...any) *gocql.Query {
-	return s.Query(cql, args...).WithContext(ctx).Consistency(s.level(ctx)).WithTimestamp(s.Time().UnixMicro())
+	return s.Query(cql, args...).WithContext(ctx).Consistency(s.level(ctx)).WithTimestamp(s.stamp())
 }
 
 // RepeatableBatch is Bookkeeping for a batch. No counter update is safe to repeat.
 func (s *Session) RepeatableBatch(ctx context.Context) *gocql.Batch {
-	b := s.NewBatch(gocql.UnloggedBatch).WithContext(ctx).RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 2}).WithTimestamp(s.Time().UnixMicro())
+	b := s.NewBatch(gocql.UnloggedBatch).WithContext(ctx).RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 2}).WithTimestamp(s.stamp())
 	b.SetConsistency(s.level(ctx))
 	return b
 }
@@ -64,6 +66,30 @@ func (s *Session) Transaction(ctx context.Context, cql string, args ...any) *goc
 // Transact runs a Transaction, and reports whether its condition held.
 func (s *Session) Transact(ctx context.Context, cql string, args ...any) (bool, error) {
 	return s.Transaction(ctx, cql, args...).MapScanCAS(map[string]any{})
+}
+
+// AcrossCentres runs a statement at a quorum of all replicas. With orLocally, one that finds too few runs
+// again at the level of the store's own records, so that it goes on while a data centre is lost.
+func (s *Session) AcrossCentres(orLocally bool, run func(gocql.Consistency) error) error {
+	err := run(gocql.Quorum)
+	if orLocally && s.quorum() != gocql.Quorum && errors.As(err, new(*gocql.RequestErrUnavailable)) {
+		return run(s.quorum())
+	}
+	return err
+}
+
+// stamp is later than the last, so that of this server's writes to one cell the later one wins.
+func (s *Session) stamp() int64 {
+	for {
+		last := s.stamped.Load()
+		next := s.Time().UnixMicro()
+		if next <= last && last-next < time.Minute.Microseconds() {
+			next = last + 1
+		}
+		if s.stamped.CompareAndSwap(last, next) {
+			return next
+		}
+	}
 }
 
 func (s *Session) level(ctx context.Context) gocql.Consistency {

@@ -17,15 +17,33 @@ import (
 // look reads the receipts of the settled writes too.
 func (s *Settler) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
 	touches := map[string]bool{} // by the id of each record that has been read
-	return func(ctx context.Context) (views.Unsettled, error) {
+	journalsCounted, counted := s.followJournals(service), false
+	var fromJournals []string // the writes that were open once those were counted
+	return func(ctx context.Context) (u views.Unsettled, err error) {
+		justCounted := !counted
+		if !counted {
+			if counted, err = journalsCounted(ctx); err != nil {
+				return u, err
+			}
+		}
 		rows, err := s.Open(ctx)
 		if err == nil {
 			err = s.sortOut(ctx, rows, touches, service, of)
 		}
-		if rows = slices.DeleteFunc(rows, func(r Row) bool { return !touches[r.ID] }); len(rows) == 0 || err != nil {
-			return views.Unsettled{}, err
+		if rows = slices.DeleteFunc(rows, func(r Row) bool { return !touches[r.ID] }); len(rows) > 0 && err == nil {
+			u, err = s.look(ctx, rows)
 		}
-		return s.look(ctx, rows)
+		if err != nil {
+			counted = counted && !justCounted
+			return u, err
+		}
+		if justCounted {
+			fromJournals = u.Open
+		}
+		if !counted || slices.ContainsFunc(u.Open, func(id string) bool { return slices.Contains(fromJournals, id) }) {
+			u.Open = append(u.Open, "the journals")
+		}
+		return u, nil
 	}
 }
 
@@ -65,9 +83,8 @@ func (s *Settler) look(ctx context.Context, rows []Row) (u views.Unsettled, err 
 		return nil
 	})
 	for i, r := range rows {
-		stored, _ := r.Decode() // driving it has failed too
 		switch p, err := progress[i], errs[i]; {
-		case errors.As(err, new(UnexplainedReceipt)), errors.As(err, new(unreadableRecord)), err != nil && !stored.Settled.IsZero():
+		case errors.As(err, new(UnexplainedReceipt)), errors.As(err, new(unreadableRecord)), err != nil && r.Settled():
 			u.Doubt = err
 		case p == nil: // nothing is known of it, so no other look is the same
 			u.Open, u.Doubles = append(u.Open, r.ID), u.Doubles+uuid.NewString()

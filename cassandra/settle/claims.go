@@ -14,19 +14,21 @@ import (
 	"viewcount/views"
 )
 
+// A permanent key is claimed by a transaction, and so is every key while the store is [Tables.Claiming].
+
 // replicateWait is how long a duplicate waits for every replica before it leaves them to the settler.
 const replicateWait = time.Second
 
 // claimKeys answers the groups whose keys it could not claim.
 func (s *Settler) claimKeys(ctx context.Context, service string, groups []*group) {
-	if !slices.ContainsFunc(groups, func(g *group) bool { return g.first.Idempotency != nil }) {
+	if !slices.ContainsFunc(groups, func(g *group) bool { return g.claimed }) {
 		return
 	}
 	ctx, cancel := s.Stage(ctx)
 	defer cancel()
 	_ = batch.Each(len(groups), statementsAtOnce, func(i int) error {
 		g := groups[i]
-		if g.first.Idempotency == nil {
+		if !g.claimed {
 			return nil
 		}
 		if err := ctx.Err(); err != nil {
@@ -34,6 +36,8 @@ func (s *Settler) claimKeys(ctx context.Context, service string, groups []*group
 			return nil
 		}
 		switch standing, err := s.claim(ctx, g.first.Idempotency, layout.NewClaim(service, g.first, g.lane)); {
+		case errors.Is(err, ErrSwitching):
+			g.answer(retryAfter(time.Second / 2))
 		case errors.Is(err, ErrRefused):
 			g.answer(views.Result{Err: views.NotWritten(err)})
 		case err != nil:
@@ -50,7 +54,7 @@ func (s *Settler) claimKeys(ctx context.Context, service string, groups []*group
 // claim returns the claim that stands for a key. It is safe to repeat: the lane shows whose it is.
 func (s *Settler) claim(ctx context.Context, key *views.Idempotency, mine layout.Claim) (standing layout.Claim, err error) {
 	text, _ := json.Marshal(mine) // only a time outside the years 0 to 9999 can fail
-	other, err := s.tables.Claim(ctx, key, string(text))
+	other, err := s.tables.Claim(ctx, key, string(text), key.Permanent)
 	if err != nil || other == string(text) {
 		return mine, err
 	}
@@ -109,18 +113,6 @@ func (s *Settler) Recall(ctx context.Context, service string, w views.Write) (vi
 	}
 }
 
-// Duplicate answers a write whose key is claimed, and gives the zero result for one whose key is not.
-func (s *Settler) Duplicate(ctx context.Context, service string, w views.Write) views.Result {
-	switch c, err := s.readClaim(ctx, w.Idempotency.Key[:]); {
-	case err != nil:
-		return views.Result{Err: views.NotWritten(err)}
-	case c.text == "":
-		return views.Result{}
-	default:
-		return s.answerDuplicate(ctx, service, w, c.Claim)
-	}
-}
-
 // claimedWrite returns the write that holds a claim. If the claim lacks its deltas, they are the duplicate's.
 func (s *Settler) claimedWrite(service string, duplicate views.Write, c layout.Claim) openWrite {
 	if c.Deltas == nil {
@@ -167,6 +159,9 @@ func (s *Settler) answerDuplicate(ctx context.Context, service string, w views.W
 	reused := !slices.Equal(c.Payload, w.Idempotency.Payload[:])
 	if reused && c.Deltas == nil {
 		return views.Result{Err: views.ErrKeyReused}
+	}
+	if c.Repeat {
+		return views.Result{Outcome: views.RepeatView}
 	}
 	switch outcome, err := s.ensure(ctx, s.claimedWrite(service, w, c), w.Whole); {
 	case err != nil:

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -43,11 +42,11 @@ type request struct {
 }
 
 type presence struct {
-	mu        sync.Mutex // held while announcing, so that a later notice is never overwritten
-	asked     map[string]request
-	obeyed    map[string]*hold.Hold
-	announced []byte
-	polls     int
+	announcing turnstile // guards the rest, and keeps a later notice from being overwritten
+	asked      map[string]request
+	obeyed     map[string]*hold.Hold
+	announced  []byte
+	polls      int
 }
 
 // announce stores this server's notice, unless that would only repeat it.
@@ -57,7 +56,7 @@ func (s *Settler) announce(ctx context.Context) error {
 	for _, id := range slices.Sorted(maps.Keys(p.obeyed)) {
 		select {
 		case <-p.obeyed[id].Drained():
-			if s.backlog.empty() { // a write that is not yet recorded is still under way
+			if s.allRecorded() {
 				n.Drained = append(n.Drained, id)
 			}
 		default:
@@ -94,12 +93,12 @@ func (s *Settler) others(ctx context.Context) (others []notice, fresh bool, err 
 // attend renews this server's notice, and obeys the others'. A failure stops no view: the next poll tries again.
 func (s *Settler) attend(ctx context.Context) {
 	p := &s.presence
-	p.mu.Lock()
+	unlock := p.announcing.lock()
 	if p.polls++; p.polls%pollsPerNotice == 0 {
 		p.announced = nil
 	}
 	_ = s.announce(ctx)
-	p.mu.Unlock()
+	unlock()
 
 	reading, cancel := context.WithTimeout(ctx, freshNotice)
 	defer cancel()
@@ -107,8 +106,7 @@ func (s *Settler) attend(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.announcing.lock()()
 	ended := p.obeyed
 	p.obeyed = map[string]*hold.Hold{}
 	for _, other := range others {
@@ -128,8 +126,7 @@ func (s *Settler) attend(ctx context.Context) {
 // ask adds a hold to this server's notice, or takes it out if r is nil.
 func (s *Settler) ask(ctx context.Context, id string, r *request) error {
 	p := &s.presence
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.announcing.lock()()
 	if p.asked == nil {
 		p.asked = map[string]request{}
 	}
@@ -169,7 +166,7 @@ func (s *Settler) Hold(ctx context.Context, service string, contents []string, d
 		if err != nil {
 			return false, err
 		}
-		if s.backlog.empty() && !slices.ContainsFunc(others, func(n notice) bool { return !slices.Contains(n.Drained, id) }) {
+		if s.allRecorded() && !slices.ContainsFunc(others, func(n notice) bool { return !slices.Contains(n.Drained, id) }) {
 			err = read(ctx)
 			return own.End(), err
 		}
@@ -179,4 +176,11 @@ func (s *Settler) Hold(ctx context.Context, service string, contents []string, d
 			return false, nil
 		}
 	}
+}
+
+// allRecorded is false while this server alone knows of a write that may yet be sent.
+func (s *Settler) allRecorded() bool {
+	s.streams.mu.Lock()
+	defer s.streams.mu.Unlock()
+	return s.backlog.empty() && !slices.ContainsFunc(s.streams.failed, func(f failedSeal) bool { return f.unsure })
 }

@@ -75,7 +75,6 @@ func (s *Settler) postpone(w openWrite) {
 
 // RecordBacklog is never called by two goroutines at once, so the front of the backlog is its own.
 func (s *Settler) RecordBacklog(ctx context.Context) {
-	defer s.clearSpentSlots(ctx)
 	for b := &s.backlog; ; {
 		b.mu.Lock()
 		writes := b.writes[:min(len(b.writes), 16)]

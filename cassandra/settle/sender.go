@@ -37,8 +37,8 @@ type Verdict struct {
 	Outcome views.Outcome
 }
 
-// Judge returns the verdict on a write, whose outcome follows its all-time counts. One that a claim or an
-// intent has promised is never given up.
+// Judge returns the verdict on a write, whose outcome follows its all-time counts. One that a claim or a
+// seal has promised is never given up.
 func Judge(counts, history []Delivery, promised bool) Verdict {
 	var seen [Unknown + 1]bool
 	for _, d := range counts {

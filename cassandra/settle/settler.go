@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,19 +12,22 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
 	"viewcount/cassandra/layout"
 	"viewcount/internal/ground/batch"
 	"viewcount/internal/ground/clock"
+	"viewcount/internal/ground/memo"
+	"viewcount/views"
 	"viewcount/views/hold"
 )
 
 const (
 	// settlePause is the shortest wait between two scans of the records.
 	settlePause = 2 * time.Second
+	// adoptPause is the wait between two looks for the journals of servers that are gone.
+	adoptPause = 5 * time.Second
 	// statementsAtOnce bounds what one call has in flight.
 	statementsAtOnce = 32
 )
@@ -33,6 +37,10 @@ type Options struct {
 	Layout      layout.Layout
 	Timeout     time.Duration // of one statement
 	ResendAfter time.Duration
+	DeferWindow time.Duration
+	// These two have defaults.
+	MaxDeferred  int
+	KeysPerGroup uint32
 	// Now is a clock that all servers agree on, to within seconds.
 	Now     func() time.Time
 	Log     *slog.Logger
@@ -43,51 +51,104 @@ type Options struct {
 // concurrent use.
 type Settler struct {
 	Options
-	// Gate must stand before Write. It holds back what any server's job asks for.
+	// Gate holds back what any server's job asks for.
 	Gate hold.Gate
 
-	tables   Tables
-	id       string
-	metrics  metrics
-	logging  rate.Sometimes
-	lanes    lanes
-	backlog  backlog
-	slots    slots
-	presence presence
-	open     atomic.Int64 // writes that are not settled
-	oldest   atomic.Int64 // when the first of them was recorded, in Unix seconds
-	newWork  atomic.Bool  // this server has recorded a write since the last scan
+	tables    Tables
+	server    uint64
+	id        string // the server's name
+	metrics   metrics
+	logging   rate.Sometimes
+	lanes     lanes
+	backlog   backlog
+	streams   streams
+	deferrals deferrals
+	presence  presence
+	open      atomic.Int64 // writes that are not settled
+	oldest    atomic.Int64 // when the first of them was recorded, in Unix seconds
+	newWork   atomic.Bool  // this server has recorded a write since the last scan
+
+	enrolled  atomic.Pointer[Owner]
+	enrolling turnstile
+
+	// These hold what the server has learnt of other batches, which never changes.
+	known      *memo.Cache[views.Hash, known]
+	full       *memo.Cache[string, bool] // by bucket
+	watermarks *memo.Cache[layout.Stream, watermark]
+	firstMet   *memo.Cache[layout.BatchID, time.Time]
+	learnt     atomic.Uint64
 
 	nextAudit time.Time
 }
 
 // New returns a settler that does nothing in the background until Start.
 func New(tables Tables, opts Options) *Settler {
-	s := &Settler{Options: opts, tables: tables, id: uuid.NewString(), logging: rate.Sometimes{Interval: 30 * time.Second}}
-	s.metrics = newMetrics(s)
+	opts.MaxDeferred, opts.KeysPerGroup = cmp.Or(opts.MaxDeferred, DefaultMaxDeferred), cmp.Or(opts.KeysPerGroup, DefaultKeysPerGroup)
+	s := &Settler{
+		Options: opts, tables: tables, server: rand.Uint64(), logging: rate.Sometimes{Interval: 30 * time.Second}, enrolling: newTurnstile(),
+		known:      memo.New(memo.Options[views.Hash, known]{MaximumSize: 100_000}),
+		full:       memo.New(memo.Options[string, bool]{MaximumSize: 1000}),
+		watermarks: memo.New(memo.Options[layout.Stream, watermark]{MaximumSize: 10_000}),
+		firstMet:   memo.New(memo.Options[layout.BatchID, time.Time]{MaximumSize: 10_000}),
+	}
+	s.id, s.metrics, s.presence.announcing, s.streams.finishing = layout.ServerName(s.server), newMetrics(s), newTurnstile(), newTurnstile()
+	s.streams.landed, s.deferrals.journals, s.deferrals.room = map[layout.Stream]uint32{}, map[string]*ownJournal{}, make(chan struct{})
+	s.enrolled.Store(&Owner{Server: s.server})
 	return s
 }
 
-// Start announces the server, and settles until stop is called. That makes a last try at recording the
-// writes that are known to this server alone, so no other call may be running.
+// Start announces the server, and settles until stop is called. That counts the server's journals, and makes
+// a last try at recording the writes that it alone knows of, so no other call may be running.
 func (s *Settler) Start(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx = context.WithoutCancel(ctx)
 	// A job that has not seen this server is seen by it, before its first write.
 	s.attend(ctx)
-	var work sync.WaitGroup
-	work.Go(func() { s.run(ctx) })
+	var work, attendance sync.WaitGroup
+	working, stopWork := context.WithCancel(ctx)
+	attending, stopAttending := context.WithCancel(ctx)
+	s.deferrals.counting = func(j *ownJournal) { work.Go(func() { j.keepCounting(working) }) }
+	work.Go(func() { s.run(working) })
 	work.Go(func() {
-		for clock.Sleep(ctx, noticePoll) == nil {
-			s.attend(ctx)
+		for ok := true; ok; ok = clock.Sleep(working, adoptPause) == nil {
+			if err := s.Adopt(working); err != nil && working.Err() == nil {
+				s.logging.Do(func() { s.logFailure(err) })
+			}
+		}
+	})
+	attendance.Go(func() {
+		for clock.Sleep(attending, noticePoll) == nil {
+			s.attend(attending)
 		}
 	})
 	return func() {
-		cancel()
+		stopWork()
 		work.Wait()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Timeout)
+		s.leave(ctx)
+		stopAttending()
+		attendance.Wait()
+		ctx, cancel := context.WithTimeout(ctx, freshNotice)
 		defer cancel()
-		s.RecordBacklog(ctx)
 		_ = s.tables.Announce(ctx, s.id, nil) // if it fails, the notice expires
+	}
+}
+
+// leave finishes this server's work. Whatever it cannot, another server takes over.
+func (s *Settler) leave(ctx context.Context) {
+	counting, cancel := context.WithTimeout(ctx, 3*s.Timeout)
+	defer cancel()
+	err := s.CountDeferred(counting)
+	if err != nil {
+		s.Log.Warn("deferred views are left in their journal, for another server or the next start to count", "cause", err)
+	}
+	ctx, cancel = context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	s.RecordBacklog(ctx)
+	if s.finishStreams(ctx) && err == nil && !s.enrolled.Load().At.IsZero() {
+		// If these fail, they are done once the entry has expired.
+		for _, j := range s.ownJournals() {
+			_ = j.discard(ctx)
+		}
+		_ = s.tables.PutEntries(ctx, Owners(), []views.Entry{{Key: s.id}})
 	}
 }
 
@@ -104,6 +165,12 @@ func (r Row) Decode() (p Progress, err error) {
 	return p, err
 }
 
+// Settled is false for a row that cannot be read.
+func (r Row) Settled() bool {
+	p, _ := r.Decode()
+	return !p.Settled.IsZero()
+}
+
 // An unreadableRecord is left for whoever can read it, and holds up no other.
 type unreadableRecord struct {
 	id    string
@@ -115,6 +182,7 @@ func (e unreadableRecord) Error() string { return fmt.Sprintf("the record %q: %v
 func (s *Settler) run(ctx context.Context) {
 	for pause := time.Duration(0); ctx.Err() == nil; _ = clock.Sleep(ctx, settlePause) {
 		s.RecordBacklog(ctx)
+		s.finishStreams(ctx)
 		if pause -= settlePause; !s.newWork.Swap(false) && pause > 0 {
 			continue
 		}
@@ -200,9 +268,13 @@ func (s *Settler) rules(ctx context.Context) (Rules, error) {
 	return Rules{ResendAfter: s.ResendAfter, FirstDay: first, NewLane: func() layout.Lane { return newLane(s.Now()) }}, err
 }
 
-// Open returns the rows of all records, once it has recorded the intents of servers that are gone.
+// Open returns the rows of all records, once it has recorded what servers that are gone had sealed.
 func (s *Settler) Open(ctx context.Context) ([]Row, error) {
-	if err := s.adoptIntents(ctx); err != nil {
+	gone, _, err := s.gone(ctx)
+	for i := 0; i < len(gone) && err == nil; i++ {
+		_, err = s.adoptSeals(ctx, gone[i])
+	}
+	if err != nil {
 		return nil, err
 	}
 	return s.tables.Rows(ctx, "")

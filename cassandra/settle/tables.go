@@ -12,8 +12,11 @@ import (
 	"viewcount/views"
 )
 
-// ErrRefused is in the error of a Send, a Claim or a PutIntent that was certainly not applied.
+// ErrRefused is in the error of a Send, a Claim, a PutSeal or an Append that was certainly not applied.
 var ErrRefused = errors.New("nothing was applied")
+
+// ErrSwitching refuses a claim while an upgrade moves the store from claims to bids.
+var ErrSwitching = errors.New("the store is being upgraded")
 
 // Tables are the statements that settlement runs. After any other error than [ErrRefused], a change may
 // have been made, or may be made later.
@@ -28,14 +31,30 @@ type Tables interface {
 	// Replicate copies a mutation's rows to every replica.
 	Replicate(ctx context.Context, m layout.Mutation) error
 
-	// Claim stores a claim unless the key has one, and returns the one that stands.
-	Claim(ctx context.Context, key *views.Idempotency, claim string) (string, error)
+	// Claim stores a claim unless the key has one, and returns the one that stands. If it is not for any
+	// format, it fails with ErrSwitching once an upgrade has begun.
+	Claim(ctx context.Context, key *views.Idempotency, claim string, anyFormat bool) (string, error)
 	// ReadClaim returns "" for a key that is not claimed, and a ttl of 0 for one that is permanent.
 	ReadClaim(ctx context.Context, key []byte) (claim string, ttl int, err error)
 	// SwapClaim replaces a claim if it is old.
 	SwapClaim(ctx context.Context, key []byte, old, claim string, ttl int) error
-	// PutIntent is PutEntries for one entry of [Intents], with one try.
-	PutIntent(ctx context.Context, e views.Entry) error
+
+	// PutBids and Bids are at a quorum of all replicas, so that of two bidders one at least sees the other.
+	PutBids(ctx context.Context, bids []layout.Bid) error
+	Bids(ctx context.Context, guards []layout.Guard) (map[layout.Guard][]layout.Bid, error)
+	// Claiming reports whether keys must still be claimed, since servers of format 2 may share the store.
+	Claiming() bool
+	// Earlier returns the claims and the marks that the writes' keys and viewers have from before the bids.
+	Earlier(ctx context.Context, service string, writes []views.Write) (claims map[views.Hash]string, marks map[views.Hash]time.Time, err error)
+	// PutSeal tries once.
+	PutSeal(ctx context.Context, seal layout.Seal) error
+	// Seals returns that of one stream, if it has one, or those of all a server's if number is 0.
+	Seals(ctx context.Context, server uint64, number uint32) ([]layout.Seal, error)
+
+	// Append stores a row of a journal, with one try. JournalRow returns nil for one that is absent.
+	Append(ctx context.Context, segment string, seq int64, row []byte) error
+	JournalRow(ctx context.Context, segment string, seq int64) ([]byte, error)
+	DeleteSegment(ctx context.Context, segment string) error
 
 	PutRecord(ctx context.Context, id, record string) error
 	// Record returns "" if there is none.

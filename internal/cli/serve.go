@@ -31,6 +31,7 @@ type serveCmd struct {
 	PublicRankingViews     bool     `group:"Access:" help:"Show anyone the views of a ranking's entries, even where history is private."`
 
 	ViewerWindow  time.Duration `group:"Counting:" default:"30m" help:"How long one viewerId counts once per episode: up to 24h, or 0 to count every view."`
+	DeferWindow   time.Duration `group:"Counting:" default:"1s" help:"How long deferred views gather before they are counted."`
 	HistoryDays   int           `group:"Counting:" default:"400" help:"Days of history to keep, from 31. Lowering it deletes history for good."`
 	MaxStaleness  time.Duration `group:"Counting:" default:"0s" help:"How old a query's counts may be, so that hot ones are served from memory. 0 reads the store for every request."`
 	CacheMaxAge   time.Duration `group:"Counting:" default:"0s" help:"How long a CDN may keep the answer to a query sent by GET."`
@@ -68,6 +69,7 @@ func (c *serveCmd) options() (core.Options, httpapi.Options, error) {
 		}
 	}
 	must(c.ViewerWindow >= 0 && c.ViewerWindow <= 24*time.Hour, "--viewer-window is %s; give a time from 0 to 24h", c.ViewerWindow)
+	must(c.DeferWindow >= 10*time.Millisecond && c.DeferWindow <= 30*time.Second, "--defer-window is %s; give a time from 10ms to 30s", c.DeferWindow)
 	must(c.RateLimit >= 0 && c.RateLimit <= math.MaxInt32, "--rate-limit is %g; give views a second, or 0 for no limit", c.RateLimit)
 	must(c.HistoryDays >= views.MinHistoryDays && c.HistoryDays <= 10_000, "--history-days is %d; give from %d, which the 30-day ranking needs, to 10000", c.HistoryDays, views.MinHistoryDays)
 	must(c.CacheMaxAge == 0 || c.CacheMaxAge >= time.Second, "--cache-max-age is %s; give 1s or more, or 0 for no caching", c.CacheMaxAge)

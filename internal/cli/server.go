@@ -36,6 +36,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, beside companion
 	signal.Notify(hangUps, syscall.SIGHUP) // for good, so that one cannot cut the drain short either
 	rules, web, err := c.options()
 	cfg, cfgErr := c.Cassandra.config()
+	cfg.DeferWindow = c.DeferWindow
 	if err := errors.Join(err, cfgErr); err != nil {
 		return err
 	}

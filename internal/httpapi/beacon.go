@@ -42,7 +42,10 @@ func (a *api) countBeacon(r *http.Request) (views.Outcome, error) {
 		return "", err
 	}
 	var in scalar.ViewInput
-	if _, ok := value.(map[string]any); !ok || in.UnmarshalGQL(value) != nil {
+	fields, ok := value.(map[string]any)
+	// As a rule nobody reads the answer.
+	deferred := fields["deferred"] != false
+	if delete(fields, "deferred"); !ok || in.UnmarshalGQL(value) != nil {
 		return "", badInput(`a beacon is one JSON object, such as {"serviceId": "s", "contentId": "c", "episodeId": "e"}`)
 	}
 	if in.Err != nil {
@@ -51,6 +54,8 @@ func (a *api) countBeacon(r *http.Request) (views.Outcome, error) {
 	var result views.Result
 	work := a.gate.Begin(q.caller.Client(), overload.Views)
 	defer func() { work.End(views.CodeOf(result.Err) == views.Unavailable) }()
-	result = a.domain.Ingester.Add(q.caller, []views.View{in.View()})[0]
+	view := in.View()
+	view.Deferred = deferred
+	result = a.domain.Ingester.Add(q.caller, []views.View{view})[0]
 	return result.Outcome, result.Err
 }

@@ -125,3 +125,15 @@ func (c Caller) Client() fair.Client {
 	}
 	return fair.At(c.Addr, byte(c.Role))
 }
+
+// TwinKeySpace is the other [Caller.KeySpace] that the caller's keys are known in, or "". Writers and admins
+// share their keys, so that an admin can replay what a writer has relayed.
+func (c Caller) TwinKeySpace() string {
+	switch {
+	case c.viewer == "" && c.Role == Writer:
+		return Caller{Role: Admin}.KeySpace()
+	case c.viewer == "" && c.Role == Admin:
+		return Caller{Role: Writer}.KeySpace()
+	}
+	return ""
+}

@@ -36,37 +36,21 @@ func (h *Hold) stops(w views.Write) bool {
 	return slices.ContainsFunc(w.Deltas, func(d views.Delta) bool { return h.contents[d.Content] })
 }
 
-// Pass gives write those of the writes that nothing holds back, and answers the others as Held.
-func (g *Gate) Pass(service string, writes []views.Write, write func([]views.Write) []views.Result) []views.Result {
-	b := &batch{service: service, writes: writes}
-	var results []views.Result
+// Enter returns a result for each write: Held for those that must wait, and zero for those that may go on.
+// Call leave once those have their answers.
+func (g *Gate) Enter(service string, writes []views.Write) (results []views.Result, leave func()) {
+	b, results := &batch{service: service, writes: writes}, make([]views.Result, len(writes))
 	g.mu.Lock()
-	if len(g.holds) > 0 {
-		results, b.writes = make([]views.Result, len(writes)), nil
+	defer g.mu.Unlock()
+	for _, h := range g.holds {
 		for i, w := range writes {
-			if at := slices.IndexFunc(g.holds, func(h *Hold) bool { return h.service == service && h.stops(w) }); at >= 0 {
-				results[i].Held = g.holds[at].ended
-			} else {
-				b.writes = append(b.writes, w)
+			if h.service == service && h.stops(w) {
+				results[i].Held = h.ended
 			}
 		}
 	}
 	g.batches = append(g.batches, b)
-	g.mu.Unlock()
-	defer g.leave(b)
-
-	if len(b.writes) == len(writes) {
-		return write(writes)
-	}
-	if len(b.writes) > 0 {
-		passed := write(b.writes)
-		for i := range results {
-			if results[i].Held == nil {
-				results[i], passed = passed[0], passed[1:]
-			}
-		}
-	}
-	return results
+	return results, func() { g.leave(b) }
 }
 
 func (g *Gate) leave(b *batch) {

@@ -6,8 +6,8 @@ import (
 	"viewcount/views"
 )
 
-// inFlight lets one write at a time reach the store for each idempotency key and each viewer, which
-// makes both exact on one server without a lock in the store.
+// inFlight lets one write at a time reach the store for each idempotency key and each viewer, so
+// that a batch never holds one twice, and the embedded store needs no lock for them.
 type inFlight struct {
 	mu   sync.Mutex
 	held map[views.Hash]*reservation
@@ -23,7 +23,7 @@ type reservation struct {
 func hashesOf(w views.Write) []views.Hash {
 	hashes := make([]views.Hash, 0, 2)
 	if w.Idempotency != nil {
-		hashes = append(hashes, w.Idempotency.Key)
+		hashes = append(hashes, w.Idempotency.Shared())
 	}
 	if w.Viewer != nil {
 		hashes = append(hashes, w.Viewer.Hash)

@@ -4,6 +4,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"time"
@@ -64,6 +65,18 @@ func (in *Ingester) Close() { in.batches.Close() }
 // Add counts views and returns a result for each, once the store has answered. One that is refused
 // or fails does not affect the others. It takes no context: a caller that leaves cancels nothing.
 func (in *Ingester) Add(caller access.Caller, list []views.View) []views.Result {
+	results, _ := in.AddList(caller, list, nil) // only a list's key can fail all of it
+	return results
+}
+
+// AddList is Add for a list that counts once for its key, if it has one. Each view that has no key of its own
+// is given one by its place, so that sending the list again completes one of which only a part had counted.
+func (in *Ingester) AddList(caller access.Caller, list []views.View, listKey *string) ([]views.Result, error) {
+	if listKey != nil {
+		if err := views.CheckID("idempotencyKey", *listKey); err != nil {
+			return nil, err
+		}
+	}
 	now := in.opts.Now()
 	// Whatever writes far into the past asks the store for its retention limit first.
 	firstDay := sync.OnceValues(func() (views.Day, error) { return in.opts.Retention.Advance(in.ctx) })
@@ -72,20 +85,32 @@ func (in *Ingester) Add(caller access.Caller, list []views.View) []views.Result 
 	for i, v := range list {
 		r := &requests[i]
 		r.trace = caller.Trace
+		r.Err = in.check(v)
+		if r.byPlace = listKey != nil && v.IdempotencyKey == nil; r.byPlace {
+			v.IdempotencyKey = keyOfPlace(*listKey, i)
+		}
 		if in.admit(r, caller, v, now, firstDay); r.Result == (views.Result{}) {
 			admitted = append(admitted, r)
 		}
 	}
+	if listKey != nil {
+		if err := in.keyList(*listKey, list, admitted); err != nil {
+			return nil, err
+		}
+	}
+	logRecords := in.attachRecords(admitted)
 	in.submit(admitted...)
+	logRecords()
 
 	results := make([]views.Result, len(list))
 	for i := range requests {
 		r := &requests[i]
+		// A deferred view has one answer, whether or not the store has got further with it.
+		if list[i].Deferred && r.write.Deltas != nil && (r.Err == nil || errors.Is(r.Err, views.ErrKeyReused)) {
+			r.Result = views.Result{Outcome: views.Accepted}
+		}
 		results[i] = r.Result
 		in.metrics.count(r.Result)
-		if r.record != nil && (r.Outcome == views.Counted || r.Outcome == views.Pending || views.CodeOf(r.Err) == views.OutcomeUnknown) {
-			in.opts.Trail.Log(r.service, *r.record)
-		}
 		// A repeat counts no view, but its reader may be new to the day.
 		if r.viewerID != nil && r.Err == nil && in.opts.Viewers.Enabled() {
 			d := r.write.Deltas[0]
@@ -93,12 +118,12 @@ func (in *Ingester) Add(caller access.Caller, list []views.View) []views.Result 
 			in.opts.Viewers.Saw(r.service, views.Key{}, d.Slot, in.hasher.sum("unique viewer", r.service, "", *r.viewerID))
 		}
 	}
-	return results
+	return results, nil
 }
 
 // admit gives r a view's write, or the result that the view gets without one.
 func (in *Ingester) admit(r *request, caller access.Caller, v views.View, now time.Time, firstDay func() (views.Day, error)) {
-	err := in.check(v)
+	err := r.Err
 	if err == nil {
 		caller, v, err = in.opts.Policy.Admit(caller, v, now)
 	}
@@ -119,7 +144,7 @@ func (in *Ingester) admit(r *request, caller access.Caller, v views.View, now ti
 	if r.Err = err; err == nil {
 		r.service, r.write, r.viewerID = v.Service, in.newWrite(caller, v, now), v.ViewerID
 		r.write.Deltas[0].Tags = tags
-		in.attachRecord(r, caller, v)
+		r.sender, r.record = caller, recordOf(caller, v, r.write)
 	}
 }
 
@@ -163,7 +188,7 @@ func (in *Ingester) newWrite(sender access.Caller, v views.View, now time.Time) 
 	if v.At != nil {
 		delta.Slot, at = views.SlotOf(*v.At), v.At.UTC().Format(time.RFC3339Nano)
 	}
-	w := views.Write{Deltas: []views.Delta{delta}, Now: now}
+	w := views.Write{Deltas: []views.Delta{delta}, Now: now, Deferred: v.Deferred}
 	if v.ViewerID != nil {
 		viewer = *v.ViewerID
 		if in.opts.ViewerWindow > 0 {
@@ -171,11 +196,8 @@ func (in *Ingester) newWrite(sender access.Caller, v views.View, now time.Time) 
 		}
 	}
 	if v.IdempotencyKey != nil {
-		w.Idempotency = &views.Idempotency{
-			Key:            in.hasher.sum("key", sender.KeySpace(), v.Service, *v.IdempotencyKey),
-			Payload:        in.hasher.sum(withTags(v.Tags, "payload", *v.IdempotencyKey, v.Content, v.Episode, strconv.FormatInt(delta.By, 10), viewer, at)...),
-			DatedOnArrival: v.At == nil,
-		}
+		w.Idempotency = in.newKey(sender, v.Service, *v.IdempotencyKey, withTags(v.Tags, v.Content, v.Episode, strconv.FormatInt(delta.By, 10), viewer, at)...)
+		w.Idempotency.DatedOnArrival = v.At == nil
 	}
 	return w
 }

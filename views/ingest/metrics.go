@@ -30,7 +30,7 @@ func newMetrics(reg prometheus.Registerer, queueDepth func() float64) metrics {
 	}, []string{"outcome"})
 	// Every series starts at 0, so that an alert sees the first failure as a rise.
 	for _, label := range []string{
-		string(views.Counted), string(views.Pending), string(views.AlreadyApplied), string(views.RepeatView), string(views.NotAViewer),
+		string(views.Counted), string(views.Pending), string(views.Accepted), string(views.AlreadyApplied), string(views.RepeatView), string(views.NotAViewer),
 		string(views.BadInput), string(views.Forbidden), string(views.RateLimited), string(views.Unavailable), string(views.OutcomeUnknown),
 	} {
 		m.outcomes[label] = total.WithLabelValues(label)

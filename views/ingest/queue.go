@@ -3,21 +3,22 @@ package ingest
 import (
 	"viewcount/internal/ground/telemetry"
 	"viewcount/views"
+	"viewcount/views/access"
 	"viewcount/views/audit"
 )
 
+// batchSize is in deltas.
+const batchSize = 1000
+
 // A queueName keeps apart the writes that need a look-up first, so that plain views never wait for one.
 type queueName struct {
-	service       string
-	keyed, viewed bool
+	service                      string
+	guarded, permanent, deferred bool
 }
 
-// batchSize is in deltas. A key costs Cassandra a lightweight transaction, so keyed batches are small.
-func (q queueName) batchSize() int {
-	if q.keyed {
-		return 128
-	}
-	return 1000
+func queueOf(r *request) queueName {
+	k := r.write.Idempotency
+	return queueName{r.service, !r.write.Deferred && (k != nil || r.write.Viewer != nil), k != nil && k.Permanent, r.write.Deferred}
 }
 
 // A request is a write on its way to the store, and then its result.
@@ -27,7 +28,9 @@ type request struct {
 	trace   telemetry.Origin
 	views.Result
 
+	sender   access.Caller
 	viewerID *string
+	byPlace  bool          // its key is made from its list's
 	record   *audit.Record // of an admin's write
 
 	done   <-chan struct{} // of its batch
@@ -42,9 +45,8 @@ func (in *Ingester) submit(requests ...*request) {
 			if r.behind = in.inFlight.reserve(r.write); r.behind != nil {
 				continue
 			}
-			queue := queueName{r.service, r.write.Idempotency != nil, r.write.Viewer != nil}
 			var err error
-			if r.done, err = in.batches.Join(queue, r, len(r.write.Deltas), queue.batchSize()); err != nil {
+			if r.done, err = in.batches.Join(queueOf(r), r, len(r.write.Deltas), batchSize); err != nil {
 				r.Err = err
 				in.inFlight.release(r.write, r.Result)
 			}

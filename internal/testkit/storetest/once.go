@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -109,7 +110,96 @@ func viewersWithKeys(s *Site) {
 	s.Expect(Keyed(view, "first"), views.AlreadyApplied)
 	s.Expect(Keyed(view, "second"), views.RepeatView)
 	s.Expect(view, views.RepeatView)
+	s.Restart()
+	s.Advance(2 * Window)
+	s.Expect(Keyed(view, "second"), views.RepeatView) // a key's answer stands
 	Equal(s.T, "the count", s.Count("c", "1"), 1)
+}
+
+func sharedKeys(s *Site) {
+	first, second := Keyed(s.View("c", "1"), "first"), Keyed(s.View("c", "1"), TimedKey(s.Now()))
+	Equal(s.T, "a writer's key, from an admin", slices.Concat(s.sendAs(access.Writer, first), s.Send(first)), []string{"COUNTED", "ALREADY_APPLIED"})
+	Equal(s.T, "an admin's key, from a writer", slices.Concat(s.Send(second), s.sendAs(access.Writer, second)), []string{"COUNTED", "ALREADY_APPLIED"})
+	Equal(s.T, "the count", s.Count("c", "1"), 2)
+}
+
+// TimedKey returns a new UUID of version 7 that claims to be from this time.
+func TimedKey(at time.Time) string {
+	return fmt.Sprintf("%08x-%04x-7%03x-8%03x-%012x", at.UnixMilli()>>16, at.UnixMilli()&0xffff, rand.N(1<<12), rand.N(1<<12), rand.Int64N(1<<48))
+}
+
+func timedKeys(s *Site) {
+	var list []views.View
+	for _, key := range []string{"01ARZ3NDEKTSV4RRFFQ69G5FAV", "01arz3ndektsv4rrffq69g5fav", "7ZZZZZZZZZZZZZZZZZZZZZZZZZ"} {
+		list = append(list, Keyed(s.View("c", "1"), key))
+	}
+	for i := range 297 {
+		clock := []time.Time{s.Now(), s.Now().AddDate(-1, 0, 0), s.Now().AddDate(0, 1, 0), time.Unix(0, 0)}[i%4]
+		list = append(list, Keyed(s.View(fmt.Sprint("c", i%5), "1"), TimedKey(clock)))
+	}
+	Equal(s.T, "the first answers", s.Send(list...), slices.Repeat([]string{"COUNTED"}, 300))
+	s.Restart()
+	Equal(s.T, "the second", s.Send(list...), slices.Repeat([]string{"ALREADY_APPLIED"}, 300))
+	s.Expect(Keyed(s.View("another", "1"), *list[5].IdempotencyKey), views.BadInput)
+	Equal(s.T, "the total", s.Total(""), 300)
+}
+
+func listKeys(s *Site) {
+	send := func(key string, list ...views.View) (answers []string) {
+		results, err := s.Ingester.AddList(access.Caller{Role: access.Writer}, list, &key)
+		for _, r := range results {
+			answers = append(answers, string(r.Outcome)+string(views.CodeOf(r.Err)))
+		}
+		return append(answers, string(views.CodeOf(err)))
+	}
+	one, own, bad := s.View("c", "1"), Keyed(s.View("c", "2"), "own"), s.View("c", "")
+	Equal(s.T, "a list", send("k", one, one, bad, own), []string{"COUNTED", "COUNTED", "BAD_USER_INPUT", "COUNTED", ""})
+	Equal(s.T, "the same again", send("k", one, one, bad, own), []string{"ALREADY_APPLIED", "ALREADY_APPLIED", "BAD_USER_INPUT", "ALREADY_APPLIED", ""})
+	Equal(s.T, "a longer one under its key", send("k", one, one, bad, own, one), []string{"BAD_USER_INPUT"})
+	Equal(s.T, "under another key", send("another", one, own), []string{"COUNTED", "ALREADY_APPLIED", ""})
+	Equal(s.T, "under no valid key", send("", one), []string{"BAD_USER_INPUT"})
+	Equal(s.T, "the total", s.Total("c"), 4)
+}
+
+// A relay's lists come at once, and an admin replays one of them with some views more.
+func relaying(s *Site) {
+	lists := make([][]views.View, 4)
+	for i := range 4 * 1000 {
+		view := Keyed(s.View(fmt.Sprint("c", i%7), fmt.Sprint(i%3)), TimedKey(s.Now()))
+		view.At = new(s.Now().Add(-time.Duration(i) * time.Second))
+		lists[i%4] = append(lists[i%4], view)
+	}
+	Equal(s.T, "the answers", together(4, func(i int) []string { return s.sendAs(access.Writer, lists[i][:1000-10*i]...) }), map[string]int{"COUNTED": 3940})
+	Equal(s.T, "the replay's", together(1, func(int) []string { return s.Send(lists[3]...) }), map[string]int{"COUNTED": 30, "ALREADY_APPLIED": 970})
+	records, onRecord := must(s.Jobs.Trail.List(s.T.Context(), s.Service, "", "", 100))(s.T), int64(0)
+	for _, r := range records {
+		onRecord += r.Views
+	}
+	// A list that the queue cuts in two has a record for each part.
+	Equal(s.T, "few records, the views on them, and the total", fmt.Sprint(len(records) < 5, onRecord, s.Total("")), "true 30 3970")
+}
+
+func deferredViews(s *Site) {
+	later := func(view views.View) views.View {
+		view.Deferred = true
+		return view
+	}
+	plain, direct, keyed, seen := s.View("c", "1"), Keyed(s.View("c", "1"), "direct"), Keyed(s.View("c", "1"), TimedKey(s.Now())), SeenBy(s.View("c", "1"), "reader")
+	offline := Keyed(s.View("c", "2"), "offline")
+	offline.At = new(s.Now().Add(-2 * day))
+	s.Expect(direct, views.Counted)
+	list := []views.View{later(plain), later(plain), later(direct), later(keyed), later(keyed), later(seen), later(seen), later(offline), later(Keyed(s.View("c", "3"), "direct"))}
+	Equal(s.T, "the answers", slices.Concat(s.sendAs(access.Writer, list...), s.sendAs(access.Writer, later(s.View("c", "")))), append(slices.Repeat([]string{"ACCEPTED"}, 9), "BAD_USER_INPUT"))
+
+	must(s.Jobs.Settle(s.T.Context(), s.Service, nil))(s.T)
+	Equal(s.T, "counts behind the barrier", []int64{s.Count("c", "1"), s.Count("c", "2"), s.Total(""), s.Dated("", "")}, []int64{5, 1, 6, 6})
+	Equal(s.T, "the offline view's hour", s.chart("c", "2", *offline.At, offline.At.Add(time.Second), views.Hourly, "UTC"), []int64{1})
+	s.Expect(keyed, views.AlreadyApplied)
+	s.Expect(seen, views.RepeatView)
+
+	s.Expect(later(plain), views.Accepted)
+	s.Restart()
+	Equal(s.T, "the count after a shutdown", s.Count("c", "1"), 6)
 }
 
 func datedViewers(s *Site) {

@@ -40,6 +40,7 @@ func Run(t *testing.T, open Opener) {
 		{"descriptions", descriptions}, {"unfinished description", unfinishedDescription},
 		{"collections", collections}, {"watching", watching},
 		{"concurrent views", concurrentViews}, {"sums", sums}, {"dated viewers", datedViewers}, {"dated keys", datedKeys}, {"keys alone", keysAlone},
+		{"shared keys", sharedKeys}, {"timed keys", timedKeys}, {"list keys", listKeys}, {"relaying", relaying}, {"deferred views", deferredViews},
 		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
 		{"viewers", viewers}, {"concurrent viewers", concurrentViewers}, {"viewers with keys", viewersWithKeys},
 		{"history", history}, {"spans", spans}, {"costs", costs}, {"rankings", rankings}, {"model", model},

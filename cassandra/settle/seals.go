@@ -1,0 +1,292 @@
+package settle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"viewcount/cassandra/layout"
+	"viewcount/internal/ground/batch"
+	"viewcount/views"
+)
+
+// A batch that bids, or that has a record, or that is a part of an import or a job, stores its plan as a seal
+// before it is sent. If the seal is stored within the lease, that commits the batch: whoever meets one of its
+// bids, or outlives its server, can then finish it. Otherwise a transaction gives the verdict.
+const (
+	lease = time.Second
+	// patience is how long a rival waits before it asks for a verdict. It outlasts the lease on any clock that runs.
+	patience = lease * 3 / 2
+)
+
+// A fate is what is known of a batch.
+type fate struct {
+	state  fateState
+	waited time.Duration // for one that is undecided
+	err    error         // why that could not be told
+}
+
+type fateState int
+
+const (
+	undecided fateState = iota
+	void
+	promised // committed, and each part is whole or recorded
+	whole
+)
+
+// wait is the result of a view whose rival is undecided.
+func (f fate) wait() views.Result {
+	if f.err != nil {
+		return views.Result{Err: views.NotWritten(f.err)}
+	}
+	return retryAfter(f.waited / 2)
+}
+
+// A watermark says that a stream's batches are whole up to one, and in which order that was learnt.
+type watermark struct {
+	seq    uint32
+	learnt uint64
+}
+
+func (s *Settler) knownWhole(id layout.BatchID, before uint64) bool {
+	w, _ := s.watermarks.GetIfPresent(id.Stream)
+	return w.seq >= id.Seq && w.learnt < before
+}
+
+func (s *Settler) learnWhole(id layout.BatchID) fate {
+	if !s.knownWhole(id, ^uint64(0)) {
+		s.watermarks.Set(id.Stream, watermark{id.Seq, s.learnt.Add(1)})
+	}
+	return fate{state: whole}
+}
+
+// fateOf leaves a batch to its server for as long as patience, and then has it decided.
+func (s *Settler) fateOf(ctx context.Context, id layout.BatchID) fate {
+	if s.knownWhole(id, ^uint64(0)) {
+		return fate{state: whole}
+	}
+	since, _ := s.firstMet.SetIfAbsent(id, time.Now())
+	waited := time.Since(since) // before the seal is read, or it might be read early and judged late
+	seals, err := s.tables.Seals(ctx, id.Server, id.Number)
+	if err != nil {
+		return fate{err: err}
+	}
+	seal := layout.Seal{Stream: id.Stream}
+	if len(seals) > 0 {
+		seal = seals[0]
+	}
+	switch isWhole, isVoid := seal.Fate(id.Seq); {
+	case isWhole:
+		return s.learnWhole(layout.BatchID{Stream: id.Stream, Seq: max(id.Seq, seal.Seq-1)})
+	case isVoid:
+		return fate{state: void}
+	case seal.Seq == id.Seq:
+		f, _ := s.ensureSealed(ctx, seal, waited > patience, false)
+		f.waited = waited
+		return f
+	case waited > patience:
+		// If it was committed all the same, its seal is there by the next look.
+		if committed, err := s.verdict(ctx, id, false); committed || err != nil {
+			return fate{err: err}
+		}
+		return fate{state: void}
+	}
+	return fate{waited: waited}
+}
+
+// verdict proposes that a batch be committed or void, and returns what stands. Only one who knows that the
+// seal is stored may propose to commit. A verdict is kept as the claim of the batch's id.
+func (s *Settler) verdict(ctx context.Context, id layout.BatchID, commit bool) (committed bool, err error) {
+	proposal := layout.Claim{}
+	if commit {
+		proposal.Payload = []byte{1}
+	}
+	text, _ := json.Marshal(proposal)
+	standing, err := s.tables.Claim(ctx, &views.Idempotency{Key: id.Hash()}, string(text), true)
+	return (standing == string(text)) == commit && err == nil, err
+}
+
+// ensureSealed returns the fate of a sealed batch, and its parts that are not whole. Unless it may decide, it
+// only looks. With replicate it covers a sender that saw a timeout, and died before it could record the write.
+func (s *Settler) ensureSealed(ctx context.Context, seal layout.Seal, decide, replicate bool) (fate, []layout.Part) {
+	n := len(seal.Parts)
+	isWhole, sure, writes := make([]bool, n), make([]bool, n), make([]openWrite, n)
+	err := batch.Each(n, 8, func(i int) error {
+		p := seal.Parts[i]
+		writes[i] = openWrite{p.Record, s.Layout.Record(p.Write, p.Lane, s.Now().Add(s.ResendAfter))}
+		landed, err := s.landedMutations(ctx, writes[i].Record)
+		if err != nil {
+			return err
+		}
+		if isWhole[i] = len(landed) == len(writes[i].Plan.Mutations) && (!replicate || s.replicateQuickly(ctx, writes[i].Plan) == nil); isWhole[i] {
+			sure[i] = true
+			return nil
+		}
+		recorded, progress, err := s.lookUp(ctx, p.Record)
+		sure[i], isWhole[i] = recorded, !progress.Settled.IsZero()
+		return err
+	})
+	// Nothing is sent or recorded before its batch is committed, so that much needs no verdict.
+	if unsure := slices.Contains(sure, false); err == nil && (n == 0 || unsure) {
+		if unsure && !decide {
+			return fate{}, nil
+		}
+		var committed bool
+		if committed, err = s.verdict(ctx, seal.Batch(), true); err == nil && !committed {
+			return fate{state: void}, nil
+		}
+	}
+	var open []layout.Part
+	for i := 0; i < n && err == nil; i++ {
+		if !sure[i] {
+			err = s.record(ctx, writes[i])
+		}
+		if !isWhole[i] {
+			open = append(open, seal.Parts[i])
+		}
+	}
+	switch {
+	case err != nil:
+		return fate{err: err}, nil
+	case open != nil:
+		return fate{state: promised}, open
+	}
+	return s.learnWhole(seal.Batch()), nil
+}
+
+// finishSeal stores what has become of a seal, and returns that. A part leaves the seal long before its
+// record and its receipts go, or it would be taken for one that was never sent.
+func (s *Settler) finishSeal(ctx context.Context, seal layout.Seal) (layout.Seal, error) {
+	f, open := s.ensureSealed(ctx, seal, true, true)
+	next := layout.Seal{Stream: seal.Stream, Seq: seal.Seq, Parts: open, Done: f.state == whole, Void: f.state == void}
+	if f.err != nil || next.Timestamp() == seal.Timestamp() {
+		return seal, f.err
+	}
+	if err := s.tables.PutSeal(ctx, next); err != nil {
+		return seal, err
+	}
+	return next, nil
+}
+
+// streams holds this server's.
+type streams struct {
+	finishing turnstile
+
+	mu   sync.Mutex
+	made uint32
+	idle []layout.BatchID // the last batch of each
+	// landed has the last batch of each stream whose seal does not yet say that it is done.
+	landed map[layout.Stream]uint32
+	// failed are the seals of streams that are given up, until they are finished.
+	failed []failedSeal
+}
+
+type failedSeal struct {
+	layout.Seal
+	stored bool // for certain
+	unsure bool // it may be committed, and not be recorded
+}
+
+func (s *Settler) nextBatch() (id layout.BatchID) {
+	p := &s.streams
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := len(p.idle); n > 0 {
+		id, p.idle = p.idle[n-1], p.idle[:n-1]
+	} else {
+		p.made++
+		id.Stream = layout.Stream{Server: s.server, Number: p.made}
+	}
+	id.Seq++
+	return id
+}
+
+// reuseStream is for a batch that landed whole, or that took nothing and has no seal.
+func (s *Settler) reuseStream(id layout.BatchID, sealed bool) {
+	p := &s.streams
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if sealed {
+		p.landed[id.Stream] = id.Seq
+	}
+	if id.Seq < 1<<31 {
+		p.idle = append(p.idle, id)
+	}
+}
+
+func (s *Settler) giveUpStream(f failedSeal) {
+	s.streams.mu.Lock()
+	defer s.streams.mu.Unlock()
+	s.streams.failed = append(s.streams.failed, f)
+}
+
+var errVoid = errors.New("the batch was slow, and was called off")
+
+// commit seals a batch that began at a time of the monotonic clock. If it fails, the batch is not to be sent.
+func (s *Settler) commit(ctx context.Context, seal layout.Seal, began time.Time) error {
+	err := s.tables.PutSeal(ctx, seal)
+	if errors.Is(err, ErrRefused) {
+		return views.NotWritten(err)
+	}
+	if err == nil && time.Since(began) < lease {
+		return nil
+	}
+	ctx, cancel := s.Stage(context.WithoutCancel(ctx))
+	defer cancel()
+	committed, verdictErr := s.verdict(ctx, seal.Batch(), err == nil)
+	if committed {
+		return nil
+	}
+	if s.giveUpStream(failedSeal{seal, err == nil, verdictErr != nil}); verdictErr != nil {
+		return views.PerhapsWritten(cmp.Or(err, verdictErr))
+	}
+	return views.NotWritten(cmp.Or(err, errVoid))
+}
+
+// finishStreams brings this server's seals up to date, and reports whether all of them are finished.
+func (s *Settler) finishStreams(ctx context.Context) bool {
+	p := &s.streams
+	defer p.finishing.lock()()
+	p.mu.Lock()
+	// Those that are unsure stay listed meanwhile, or a job could take this server for still.
+	seals, failed := slices.Clone(p.failed), len(p.failed)
+	for stream, seq := range p.landed {
+		seals = append(seals, failedSeal{Seal: layout.Seal{Stream: stream, Seq: seq, Done: true}})
+	}
+	clear(p.landed)
+	p.mu.Unlock()
+
+	finished := make([]bool, len(seals))
+	_ = batch.UntilFailure(ctx, len(seals), 8, func(ctx context.Context, i int) (err error) {
+		f := &seals[i]
+		if !f.stored && !f.Done && !f.Void {
+			if f.stored, err = s.verdict(ctx, f.Batch(), false); err != nil {
+				return err
+			}
+			if !f.stored {
+				f.Parts, f.Void = nil, true
+			}
+		}
+		if f.Done || f.Void {
+			err = s.tables.PutSeal(ctx, f.Seal)
+		} else {
+			f.Seal, err = s.finishSeal(ctx, f.Seal)
+		}
+		finished[i], f.unsure = err == nil && (f.Done || f.Void), f.unsure && err != nil
+		return err
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failed = p.failed[failed:]
+	for i, f := range seals {
+		if !finished[i] {
+			p.failed = append(p.failed, f)
+		}
+	}
+	return len(p.failed) == 0
+}
