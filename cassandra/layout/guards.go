@@ -69,6 +69,17 @@ type Stream struct {
 	Number uint32
 }
 
+// NewStream returns a server's nth stream, counted from 1.
+func NewStream(server uint64, n uint32, ofJournal bool) Stream {
+	if ofJournal {
+		return Stream{server, 2*n + 1}
+	}
+	return Stream{server, 2 * n}
+}
+
+// OfJournal reports whether the stream carries batches of deferred views.
+func (s Stream) OfJournal() bool { return s.Number%2 == 1 }
+
 // ServerName returns the text that stands for a server in keys.
 func ServerName(server uint64) string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(nil, server))

@@ -17,11 +17,17 @@ import (
 // A batch that bids, or that has a record, or that is a part of an import or a job, stores its plan as a seal
 // before it is sent. If the seal is stored within the lease, that commits the batch: whoever meets one of its
 // bids, or outlives its server, can then finish it. Otherwise a transaction gives the verdict.
-const (
-	lease = time.Second
-	// patience is how long a rival waits before it asks for a verdict. It outlasts the lease on any clock that runs.
-	patience = lease * 3 / 2
-)
+// A journal's batch is large, and takes longer.
+func leaseOf(id layout.BatchID) time.Duration {
+	if id.OfJournal() {
+		return 6 * time.Second
+	}
+	return time.Second
+}
+
+// overdue reports whether a rival has waited long enough to ask for a verdict. That outlasts the lease on any
+// clock that runs.
+func overdue(id layout.BatchID, waited time.Duration) bool { return waited > leaseOf(id)*3/2 }
 
 // A fate is what is known of a batch.
 type fate struct {
@@ -44,7 +50,7 @@ func (f fate) wait() views.Result {
 	if f.err != nil {
 		return views.Result{Err: views.NotWritten(f.err)}
 	}
-	return retryAfter(f.waited / 2)
+	return retryAfter(min(f.waited/2, time.Second))
 }
 
 // A watermark says that a stream's batches are whole up to one, and in which order that was learnt.
@@ -65,7 +71,7 @@ func (s *Settler) learnWhole(id layout.BatchID) fate {
 	return fate{state: whole}
 }
 
-// fateOf leaves a batch to its server for as long as patience, and then has it decided.
+// fateOf leaves a batch to its server until it is overdue, and then has it decided.
 func (s *Settler) fateOf(ctx context.Context, id layout.BatchID) fate {
 	if s.knownWhole(id, ^uint64(0)) {
 		return fate{state: whole}
@@ -86,10 +92,10 @@ func (s *Settler) fateOf(ctx context.Context, id layout.BatchID) fate {
 	case isVoid:
 		return fate{state: void}
 	case seal.Seq == id.Seq:
-		f, _ := s.ensureSealed(ctx, seal, waited > patience, false)
+		f, _ := s.ensureSealed(ctx, seal, overdue(id, waited), false)
 		f.waited = waited
 		return f
-	case waited > patience:
+	case overdue(id, waited):
 		// If it was committed all the same, its seal is there by the next look.
 		if committed, err := s.verdict(ctx, id, false); committed || err != nil {
 			return fate{err: err}
@@ -119,16 +125,13 @@ func (s *Settler) ensureSealed(ctx context.Context, seal layout.Seal, decide, re
 	err := batch.Each(n, 8, func(i int) error {
 		p := seal.Parts[i]
 		writes[i] = openWrite{p.Record, s.Layout.Record(p.Write, p.Lane, s.Now().Add(s.ResendAfter))}
-		landed, err := s.landedMutations(ctx, writes[i].Record)
-		if err != nil {
+		recorded, progress, err := s.lookUp(ctx, p.Record)
+		if sure[i], isWhole[i] = recorded, !progress.Settled.IsZero(); err != nil || isWhole[i] || recorded && replicate {
 			return err
 		}
-		if isWhole[i] = len(landed) == len(writes[i].Plan.Mutations) && (!replicate || s.replicateQuickly(ctx, writes[i].Plan) == nil); isWhole[i] {
-			sure[i] = true
-			return nil
-		}
-		recorded, progress, err := s.lookUp(ctx, p.Record)
-		sure[i], isWhole[i] = recorded, !progress.Settled.IsZero()
+		landed, err := s.landedMutations(ctx, writes[i].Record)
+		isWhole[i] = len(landed) == len(writes[i].Plan.Mutations) && (!replicate || s.replicateQuickly(ctx, writes[i].Plan) == nil)
+		sure[i] = recorded || isWhole[i]
 		return err
 	})
 	// Nothing is sent or recorded before its batch is committed, so that much needs no verdict.
@@ -179,7 +182,7 @@ type streams struct {
 
 	mu   sync.Mutex
 	made uint32
-	idle []layout.BatchID // the last batch of each
+	idle map[bool][]layout.BatchID // the last batch of each, by whether it is for journals
 	// landed has the last batch of each stream whose seal does not yet say that it is done.
 	landed map[layout.Stream]uint32
 	// failed are the seals of streams that are given up, until they are finished.
@@ -192,15 +195,15 @@ type failedSeal struct {
 	unsure bool // it may be committed, and not be recorded
 }
 
-func (s *Settler) nextBatch() (id layout.BatchID) {
+func (s *Settler) nextBatch(ofJournal bool) (id layout.BatchID) {
 	p := &s.streams
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if n := len(p.idle); n > 0 {
-		id, p.idle = p.idle[n-1], p.idle[:n-1]
+	if idle := p.idle[ofJournal]; len(idle) > 0 {
+		id, p.idle[ofJournal] = idle[len(idle)-1], idle[:len(idle)-1]
 	} else {
 		p.made++
-		id.Stream = layout.Stream{Server: s.server, Number: p.made}
+		id.Stream = layout.NewStream(s.server, p.made, ofJournal)
 	}
 	id.Seq++
 	return id
@@ -215,7 +218,7 @@ func (s *Settler) reuseStream(id layout.BatchID, sealed bool) {
 		p.landed[id.Stream] = id.Seq
 	}
 	if id.Seq < 1<<31 {
-		p.idle = append(p.idle, id)
+		p.idle[id.OfJournal()] = append(p.idle[id.OfJournal()], id)
 	}
 }
 
@@ -233,7 +236,7 @@ func (s *Settler) commit(ctx context.Context, seal layout.Seal, began time.Time)
 	if errors.Is(err, ErrRefused) {
 		return views.NotWritten(err)
 	}
-	if err == nil && time.Since(began) < lease {
+	if err == nil && time.Since(began) < leaseOf(seal.Batch()) {
 		return nil
 	}
 	ctx, cancel := s.Stage(context.WithoutCancel(ctx))

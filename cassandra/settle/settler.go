@@ -93,6 +93,7 @@ func New(tables Tables, opts Options) *Settler {
 	}
 	s.id, s.metrics, s.presence.announcing, s.streams.finishing = layout.ServerName(s.server), newMetrics(s), newTurnstile(), newTurnstile()
 	s.streams.landed, s.deferrals.journals, s.deferrals.room = map[layout.Stream]uint32{}, map[string]*ownJournal{}, make(chan struct{})
+	s.streams.idle = map[bool][]layout.BatchID{}
 	s.enrolled.Store(&Owner{Server: s.server})
 	return s
 }

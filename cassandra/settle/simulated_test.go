@@ -472,3 +472,8 @@ func (s store) Sums(ctx context.Context, _ string, of views.Selection, in views.
 	}
 	return err
 }
+
+// TaggedSums finds nothing, since no client here sends tags.
+func (store) TaggedSums(context.Context, string, views.Selection, views.Intervals, func(views.Key, views.Tags, int, int64)) error {
+	return nil
+}

@@ -72,7 +72,7 @@ func (s *Settler) count(ctx context.Context, service string, writes []views.Writ
 	defer cancel()
 	err = s.enrol(staged, "")
 	began := time.Now()
-	if b.batch = s.nextBatch(); err == nil {
+	if b.batch = s.nextBatch(beforeSeal != nil); err == nil {
 		err = b.bid(staged, writes, results)
 	}
 	if err != nil {
