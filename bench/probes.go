@@ -98,7 +98,7 @@ func arguments() map[string]map[string]string {
 		more["many filters"] = "serviceId:$s period:LAST_30_DAYS" + where
 		more["many zones"] = "serviceId:$s period:LAST_WEEK timeZone:_ZONE"
 		more["a group"] = `serviceId:$s period:_PERIOD group:"viewed"`
-		more["a span"] = "serviceId:$s from:_MONTH to:$to"
+		more["a span"] = "serviceId:$s from:_QUARTER to:$to"
 		return more
 	}
 	return map[string]map[string]string{
@@ -236,6 +236,9 @@ func (a *author) setValues(contents, long int, now time.Time) {
 	a.fillers = map[string]func(int) string{
 		"_CONTENT": quoted(content), "_NODE": quoted(node), "_NEW": quoted(func(n int) string { return fmt.Sprint("new", n) }),
 		"_DAY": ago(24 * time.Hour), "_MONTH": ago(monthDays * 24 * time.Hour),
+		"_QUARTER": quoted(func(n int) string {
+			return now.Add(-time.Duration(1+n*7919%1300) * 15 * time.Minute).UTC().Format(time.RFC3339)
+		}),
 		"_PERIOD": func(n int) string {
 			periods := a.schema.Types["Period"].EnumValues
 			return periods[n%len(periods)].Name
