@@ -40,7 +40,7 @@ func (p *Policy) toward(c Caller, service string, key views.Key) Caller {
 
 // inGroups returns the contents of a service that a token with groups covers, sorted, and never nil.
 func (p *Policy) inGroups(g *grant, service string) ([]string, error) {
-	if p.CheckService(service) != nil {
+	if known := p.CheckService(service) == nil; !known {
 		return []string{}, nil
 	}
 	members, err := p.opts.Catalogue.Members(service, g.groups)
