@@ -73,6 +73,11 @@ func TestSeed(t *testing.T) {
 	storetest.Equal(t, "titles ranked, of ten with one hidden", len(must(domain.Rankings.TopContents(ctx, lastMonth)).Entries), 9)
 	storetest.Equal(t, "the trending title", must(domain.Rankings.Trending(ctx, lastMonth)).Entries[0].Content, "열세 번째 환승역")
 
+	titles, nobody := must(domain.Catalogue.Snapshot(ctx, demo.Service)), func(string) bool { return false }
+	name, groups := titles.Title(demo.Studio, nobody)
+	storetest.Equal(t, "the studio", append([]string{name}, groups...), []string{"Moon Diner", demo.Creator, "genre:comedy"})
+	storetest.Equal(t, "its creator's titles, of four with one hidden", len(titles.Group(demo.Creator).Contents(nobody)), 3)
+
 	weekAgo, keys := now.AddDate(0, 0, -7), []views.Key{{Content: demo.Studio, Episode: "ep-1"}, {Content: demo.Attacked, Episode: "ep-1"}, {Content: demo.Studio}}
 	week := must(domain.Reader.NewSpan(weekAgo, now))
 	if sums := must(week.Read(ctx, demo.Service, keys[:2])); sums[0] > 30_000 || sums[1] < 9000 {

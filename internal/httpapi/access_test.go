@@ -22,12 +22,14 @@ import (
 )
 
 // Each right lists who has it, toward the content c of the service s, on a server that keeps all that it
-// can private. A name after a colon is the one content, or service, that a token is confined to.
+// can private. A name after a colon is the one content, or service, that a token is confined to. The group g
+// holds c alone, so its tokens have the rights of c's.
 const (
 	anyone         = ""
 	counting       = "viewer:c write-token writer admin-token admin admin:c"
 	contentHistory = "analyst:s analyst:c write-token writer admin-token admin admin:c"
 	serviceHistory = "analyst:s write-token writer admin-token admin"
+	describing     = "write-token writer admin-token admin admin:c"
 	contentAdmin   = "admin-token admin admin:c"
 	storeAdmin     = "admin-token admin"
 )
@@ -35,18 +37,21 @@ const (
 // rights has every field of the schema, so that one cannot be added without a decision.
 var rights = map[string]map[string]string{
 	"Query": {
-		anyone:         "episode episodes content contents service services node nodes topContents trendingContents _service _entities",
+		anyone:         "episode episodes content contents service services node nodes topContents trendingContents tags _service _entities",
 		contentHistory: "topEpisodes",
 		contentAdmin:   "corrections",
 	},
-	"Mutation":     {counting: "incrementView incrementViews", contentAdmin: "decrementView clearViews moveEpisode setHidden"},
+	"Mutation":     {counting: "incrementView incrementViews", describing: "describe", contentAdmin: "decrementView clearViews moveEpisode setHidden"},
 	"Subscription": {anyone: "episodeChanged contentChanged"},
-	"Episode":      {anyone: "id serviceId contentId episodeId viewCount content", contentHistory: "history views uniqueViewers"},
-	"Content":      {anyone: "id serviceId contentId viewCount episodes hidden", contentHistory: "history views uniqueViewers"},
-	"Service":      {anyone: "serviceId viewCount contents historySince", serviceHistory: "history views"},
+	"Episode":      {anyone: "id serviceId contentId episodeId viewCount content name position", contentHistory: "history views breakdown uniqueViewers"},
+	"Content":      {anyone: "id serviceId contentId viewCount episodes hidden name groups rank", contentHistory: "history views breakdown uniqueViewers"},
+	"Service":      {anyone: "serviceId viewCount contents historySince group groups", serviceHistory: "history views breakdown uniqueViewers"},
+	"Group":        {anyone: "groupId viewCount contents", contentHistory: "history views breakdown"},
 
 	// These are guarded, if at all, by the field that leads to them.
 	"ViewResult":           {anyone: "outcome episode"},
+	"Slice":                {anyone: "value views"},
+	"TagDeclaration":       {anyone: "name values trusted"},
 	"Interval":             {anyone: "start views"},
 	"EpisodeConnection":    {anyone: "edges nodes pageInfo totalCount"},
 	"ContentConnection":    {anyone: "edges nodes pageInfo"},
@@ -64,7 +69,7 @@ var rights = map[string]map[string]string{
 }
 
 func has(right, who string) bool {
-	return right == anyone || slices.Contains(strings.Fields(right), who)
+	return right == anyone || slices.Contains(strings.Fields(right), strings.Replace(who, ":g", ":c", 1))
 }
 
 func everyRole(t *testing.T) map[string]string {
@@ -72,7 +77,7 @@ func everyRole(t *testing.T) map[string]string {
 		"anonymous": "", "unknown": "another site's", "write-token": "backend", "admin-token": "admin",
 		"expired": sign(t, jwt.MapClaims{"role": "admin", "exp": 1}),
 	}
-	for _, who := range strings.Fields("viewer:c viewer:d analyst:s analyst:t analyst:c analyst:d writer writer:d admin admin:c admin:d admin:t") {
+	for _, who := range strings.Fields("viewer:c viewer:d analyst:s analyst:t analyst:c analyst:d writer writer:d admin admin:c admin:d admin:t viewer:g analyst:g analyst:h writer:h admin:g admin:h") {
 		role, confined, _ := strings.Cut(who, ":")
 		claims := jwt.MapClaims{"role": role, "sub": "kim", "exp": time.Now().Add(time.Hour).Unix()}
 		switch confined {
@@ -80,6 +85,8 @@ func everyRole(t *testing.T) map[string]string {
 			claims["services"] = []string{confined}
 		case "c", "d":
 			claims["contents"] = []string{confined}
+		case "g", "h":
+			claims["groups"] = []string{confined}
 		}
 		tokens[who] = sign(t, claims)
 	}
@@ -111,6 +118,9 @@ func (w *walk) field(parent *ast.Definition, field *ast.FieldDefinition, path st
 	}
 	var arguments, selections []string
 	for _, a := range field.Arguments {
+		if strings.HasPrefix(field.Name, "top") && a.Type.Name() == "Time" { // a span needs other rights
+			continue
+		}
 		if value := cmp.Or(w.arguments[a.Name+" "+a.Type.Name()], w.arguments[a.Name]); value != "" {
 			arguments = append(arguments, a.Name+": "+value)
 		}
@@ -170,8 +180,9 @@ func refusedPaths(t *testing.T, response string) (paths []string) {
 }
 
 func newPrivateSite(t *testing.T) *site {
-	s := newSite(t, core.Options{UniqueViewers: "UTC", Access: access.Options{RequireToken: true, PrivateHistory: true, PrivateEpisodeRankings: true}}, Options{})
+	s := newSite(t, core.Options{UniqueViewers: "UTC", Access: access.Options{RequireToken: true, PrivateHistory: true, PrivateEpisodeRankings: true, Tags: storetest.Declare(t, "country=KR")}}, Options{})
 	texttest.Expect(t, s.post(strings.Replace(increment, `"e"`, `"e", by: 1000`, 1), asAdmin), "COUNTED")
+	texttest.Expect(t, s.post(`mutation { describe(serviceId: "s", entries: [{contentId: "c", groups: "g"}, {contentId: "d", groups: "h"}]) }`, asAdmin), `"describe":2`)
 	return s
 }
 
@@ -193,7 +204,7 @@ func TestEveryFieldByEveryPathForEveryRole(t *testing.T) {
 		"representations": `[{__typename: "Episode", serviceId: "s", ` + key + `}, {__typename: "Content", serviceId: "s", contentId: "c"}]`,
 		"from":            time.Now().UTC().Add(-2 * time.Hour).Format(now), "to": time.Now().UTC().Add(-time.Hour).Format(now),
 		"from EpisodeKey": `{contentId: "c", episodeId: "f"}`, "to EpisodeKey": `{` + key + `}`,
-		"first": "1", "hidden": "false", "reason": `"a test"`,
+		"first": "1", "hidden": "false", "reason": `"a test"`, "groupId": `"g"`, "by String": `"country"`, "entries": `{contentId: "c", name: "C"}`,
 	}}
 	for _, root := range []*ast.Definition{w.schema.Query, w.schema.Subscription, w.schema.Mutation} {
 		for _, field := range root.Fields {
@@ -235,13 +246,16 @@ func TestArgumentsAndRoutesThatNeedOtherRights(t *testing.T) {
 		post(`{ topEpisodes(serviceId: "s") { asOf } }`):         anyone,
 		post(`{ corrections(serviceId: "s") { nodes { at } } }`): storeAdmin,
 		post(`mutation { moveEpisode(serviceId: "s", from: {contentId: "c", episodeId: "f"}, to: {contentId: "d", episodeId: "f"}, reason: "r", idempotencyKey: "k") { at } }`): storeAdmin,
-		post(`{ topEpisodes(serviceId: "s", among: ["c"]) { asOf } }`):      contentHistory,
-		post(`{ topEpisodes(serviceId: "s", among: ["c", "d"]) { asOf } }`): serviceHistory,
-		post(`{ topContents(serviceId: "s", among: ["c", "d"]) { asOf } }`): anyone,
-		{http.MethodPost, "/beacon", beacon}:                                "viewer:c",
-		{http.MethodGet, "/badge.svg?serviceId=s&contentId=c", ""}:          anyone,
-		{http.MethodPost, "/import?step=terms", "{}"}:                       storeAdmin,
-		{http.MethodGet, "/backup", ""}:                                     storeAdmin,
+		post(`{ topEpisodes(serviceId: "s", among: ["c"]) { asOf } }`):                                             contentHistory,
+		post(`{ topEpisodes(serviceId: "s", among: ["c", "d"]) { asOf } }`):                                        serviceHistory,
+		post(`{ topContents(serviceId: "s", among: ["c", "d"]) { asOf } }`):                                        anyone,
+		post(`{ topEpisodes(serviceId: "s", group: "g") { asOf } }`):                                               contentHistory,
+		post(`{ topContents(serviceId: "s", from: "2100-01-01T00:00:00Z", to: "2100-01-02T00:00:00Z") { asOf } }`): serviceHistory,
+		post(`mutation { describe(serviceId: "s", entries: {contentId: "c", groups: "g"}) }`):                      "write-token writer " + storeAdmin,
+		{http.MethodPost, "/beacon", beacon}:                                                                       "viewer:c",
+		{http.MethodGet, "/badge.svg?serviceId=s&contentId=c", ""}:                                                 anyone,
+		{http.MethodPost, "/import?step=terms", "{}"}:                                                              storeAdmin,
+		{http.MethodGet, "/backup", ""}:                                                                            storeAdmin,
 	} {
 		for who, token := range everyRole(t) {
 			if got := s.do(request[0], request[1], request[2], "Authorization: Bearer "+token); strings.Contains(got.body, "FORBIDDEN") == has(right, who) {
