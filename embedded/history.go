@@ -129,6 +129,13 @@ func (s *Store) sums(ctx context.Context, episodeTable, contentTable byte, servi
 		if k.Content, tags, _ = strings.Cut(string(rest[:len(rest)-1]), "\x00"); table == episodeTable {
 			k.Episode, tags, _ = strings.Cut(tags, "\x00")
 		}
+		// Most days lie inside one interval, and need no slots.
+		if next, _ := slices.BinarySearch(intervals, day.Slot()+1); next > 0 && next < len(intervals) && intervals[next] >= (day+1).Slot() {
+			if n := sumSlots(value); n != 0 {
+				yield(k, views.Tags(tags), next-1, n)
+			}
+			return
+		}
 		var slots daySlots
 		slots.add(value)
 		intervals.Split(day.Slot(), slots[:], func(i int, n int64) { yield(k, views.Tags(tags), i, n) })

@@ -33,6 +33,15 @@ func (d *daySlots) add(value []byte) {
 	}
 }
 
+// sumSlots returns the views of a stored day.
+func sumSlots(value []byte) (sum int64) {
+	for len(value) > 0 {
+		n, size := binary.Varint(value[1:])
+		sum, value = sum+n, value[1+size:]
+	}
+	return sum
+}
+
 func (d *daySlots) MergeNewer(value []byte) error { d.add(value); return nil }
 func (d *daySlots) MergeOlder(value []byte) error { d.add(value); return nil }
 

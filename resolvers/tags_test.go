@@ -111,3 +111,18 @@ func TestTheSubgraphLeavesTheNameTagToTheCatalogue(t *testing.T) {
 	sdl := taggedSite(t).ask(`{ _service { sdl } }`)
 	storetest.Equal(t, "it has views, and Tag", []bool{strings.Contains(sdl, "incrementView"), strings.Contains(sdl, "Tag!")}, []bool{true, false})
 }
+
+func TestEveryViewOfAListIsValidated(t *testing.T) {
+	s := taggedSite(t)
+	view := func(tags any) any {
+		return map[string]any{"serviceId": "s", "contentId": "c", "episodeId": "1", "tags": tags}
+	}
+	korea := []any{map[string]any{"name": "country", "value": "KR"}}
+	send := func(last any) string {
+		return s.ask(`mutation ($v: [ViewInput!]!) { incrementViews(views: $v) { outcome } }`, map[string]any{"v": []any{view(korea), view(korea), view(last)}})
+	}
+	for _, wrong := range []any{"KR", []any{nil}, []any{map[string]any{"name": "country"}}, []any{map[string]any{"name": "country", "value": "KR", "more": "x"}}} {
+		storetest.Equal(t, fmt.Sprint("views counted beside ", wrong), strings.Count(send(wrong), "COUNTED"), 0)
+	}
+	storetest.Equal(t, "views counted", strings.Count(send(korea), "COUNTED"), 3)
+}
