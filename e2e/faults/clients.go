@@ -31,7 +31,8 @@ const pause, maxPause = 100 * time.Millisecond, 2 * time.Second
 
 type view struct {
 	counter
-	Key string `json:"idempotencyKey,omitempty"`
+	Key  string `json:"idempotencyKey,omitempty"`
+	Tags []tag  `json:"tags,omitempty"`
 }
 
 // clients count views through servers. Those with keys resend until they get a definite answer, and
@@ -42,6 +43,8 @@ type clients struct {
 	keys           atomic.Int64
 	// pace is a keyed client's wait between new views.
 	pace time.Duration
+	// tagged gives views their tags, which the servers must declare.
+	tagged bool
 	// watch, while set, is told how long each request took.
 	watch atomic.Pointer[func(time.Duration)]
 
@@ -127,6 +130,9 @@ func fateOf(answer string) fate {
 
 // send sends views once, and returns each one's answer.
 func (c *clients) send(ctx context.Context, server *apptest.Server, views []view) []string {
+	if c.tagged {
+		views = withTags(views)
+	}
 	watch, start := c.watch.Load(), time.Now()
 	response, err := server.Post(ctx, apptest.Request{
 		Query:     `mutation($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }`,

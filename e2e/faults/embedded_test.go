@@ -11,8 +11,8 @@ import (
 
 func TestEmbeddedSurvivesKills(t *testing.T) {
 	t.Parallel()
-	server := apptest.Serve(t, "--admin-token", adminToken)
-	c := &clients{servers: []*apptest.Server{server}}
+	server := apptest.Serve(t, append(tagFlags(0), "--admin-token", adminToken)...)
+	c := &clients{servers: []*apptest.Server{server}, tagged: true}
 	var admin corrector
 	admin.seed(t.Context(), c, 1, 200)
 	admin.allowed.Store(true)
@@ -42,7 +42,7 @@ func awaitViews(t *testing.T, c *clients, more int64) {
 // checkEmbedded also demands that history equals the totals, since one write holds both.
 func checkEmbedded(t *testing.T, c *clients) {
 	t.Helper()
-	s, err := readServed(t.Context(), c.servers[0], slices.AppendSeq(slices.Collect(maps.Keys(c.keyed.snapshot())), maps.Keys(c.keyless.snapshot())))
+	s, err := readServed(t.Context(), c.servers[0], slices.AppendSeq(slices.Collect(maps.Keys(c.keyed.snapshot())), maps.Keys(c.keyless.snapshot())), c.tagged)
 	if err != nil {
 		t.Fatal(err)
 	}

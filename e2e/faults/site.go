@@ -47,9 +47,14 @@ func (s *suite) open(ctx context.Context, at *site) error {
 	}
 
 	at.flags = slices.Concat(at.flags, []string{"--cassandra-timeout", s.timeout.String(), "--cassandra-resend-after", s.resendAfter.String()})
-	for range 2 {
+	at.clients.tagged = at.kind != upgraded // the release knows no tags
+	for i := range 2 {
+		flags := slices.Concat(at.flags, []string{"--admin-token", adminToken})
+		if at.clients.tagged {
+			flags = append(flags, tagFlags(i)...)
+		}
 		if err := retry(ctx, func() error {
-			server, err := program.Serve(ctx, slices.Concat(at.flags, []string{"--admin-token", adminToken})...)
+			server, err := program.Serve(ctx, flags...)
 			if err == nil {
 				at.fleet.servers = append(at.fleet.servers, server)
 			}

@@ -16,6 +16,8 @@ type stored struct {
 	totals map[counter]int64
 	// history is summed over all quarter hours.
 	history map[counter]int64
+	// slices has the history of each value of the tag. It is nil for a store that has no tags.
+	slices slicesOf
 	// dayGap is the views by which days' own counters differ from their quarter hours.
 	dayGap int64
 }
@@ -50,6 +52,11 @@ func (at *site) readStored(ctx context.Context, session *gocql.Session) (stored,
 		whole, parts := views[0], sum(views[1:])
 		s.history[c] += parts
 		s.dayGap += max(whole-parts, parts-whole)
+	}
+	if at.clients.tagged {
+		s.slices = slicesOf{}
+		errs = append(errs, s.readSlices(ctx, session, `episode_id`, cassandratest.Keyspace+"."+at.table+"_episode_tags"),
+			s.readSlices(ctx, session, `(text) ''`, cassandratest.Keyspace+"."+at.table+"_content_tags"))
 	}
 	errs = append(errs,
 		read("_totals", `service_id, `+ofContents+`, views`, total),

@@ -33,6 +33,9 @@ func (c *clients) judge(s stored) verdict {
 			"days' counters":      s.dayGap,
 		},
 	}
+	if c.tagged {
+		v.gaps["tagged views"], v.gaps["contents' and services' slices"] = s.slices.gaps(history)
+	}
 	named := c.keyed.snapshot()
 	maps.Copy(named, c.keyless.snapshot())
 	unnamed := func(e counter) bool {
