@@ -20,7 +20,8 @@ func sweeping(t *testing.T, cfg Config) {
 	scenarios(t, cfg, map[string]func(*rig){
 		"receipts and old history are deleted": func(r *rig) {
 			old := r.view()
-			old.At = new(time.Now().AddDate(0, 0, -70))
+			r.a.Redeclare("country=KR")
+			old.At, old.Tags = new(time.Now().AddDate(0, 0, -70)), storetest.Tags("country=KR")
 			r.a.Expect(old, views.Counted)
 			r.a.Expect(r.view(), views.Counted)
 			_, err := r.a.Store.Retain(r.t.Context(), views.DayOf(time.Now())-65)
@@ -28,15 +29,15 @@ func sweeping(t *testing.T, cfg Config) {
 			rows := func(wait time.Duration) (n []int) {
 				r.sweep(wait)
 				buckets := []string{r.shard(), layout.DayKey(r.shard(), views.DayOf(*old.At)), layout.DayKey(r.shard(), views.DayOf(r.a.Now()))}
-				for _, query := range []string{"distinct bucket from T_episode_days", "distinct bucket from T_content_days", "epoch from T_receipts"} {
+				for _, query := range []string{"distinct bucket from T_episode_days", "distinct bucket from T_content_days", "epoch from T_receipts", "distinct bucket from T_episode_tags", "distinct bucket from T_content_tags"} {
 					n = append(n, len(exec(r.t, r.cfg, `select `+query+` where bucket in ?`, buckets)))
 				}
 				storetest.Equal(r.t, "the count", r.b.Count("c", "e"), 2)
 				return n
 			}
-			storetest.Equal(r.t, "rows while the limit is new", rows(0), []int{2, 2, 4})
-			storetest.Equal(r.t, "rows two days on", rows(2*day), []int{1, 1, 4})
-			storetest.Equal(r.t, "rows six days on", rows(6*day), []int{1, 1, 0})
+			storetest.Equal(r.t, "rows while the limit is new", rows(0), []int{2, 2, 4, 1, 1})
+			storetest.Equal(r.t, "rows two days on", rows(2*day), []int{1, 1, 4, 0, 0})
+			storetest.Equal(r.t, "rows six days on", rows(6*day), []int{1, 1, 0, 0, 0})
 		},
 		"a record that stays keeps its own receipts, and no others": func(r *rig) {
 			r.a.Expect(r.view(), views.Counted)

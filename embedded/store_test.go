@@ -43,7 +43,7 @@ func TestWhatExpiresIsDeleted(t *testing.T) {
 	defer s.Close()
 	write := func(id byte, at time.Time, forever bool) {
 		w := views.Write{
-			Now: at, Deltas: []views.Delta{{Key: views.Key{Content: "c", Episode: "e"}, By: 1, Slot: views.SlotOf(at)}},
+			Now: at, Deltas: []views.Delta{{Key: views.Key{Content: "c", Episode: "e"}, By: 1, Slot: views.SlotOf(at), Tags: "a=b"}},
 			Idempotency: &views.Idempotency{Key: views.Hash{id}, Permanent: forever}, Viewer: &views.Viewer{Hash: views.Hash{id}, Until: at.Add(time.Hour), Window: time.Hour, Dated: []views.Hash{{id}}},
 		}
 		storetest.Equal(t, "the result", s.Write(t.Context(), "s", []views.Write{w})[0].Outcome, views.Counted)
@@ -64,11 +64,11 @@ func TestWhatExpiresIsDeleted(t *testing.T) {
 	write(1, now.AddDate(0, 0, -50), false)
 	write(2, now.AddDate(0, 0, -45), true)
 	write(3, now, false)
-	storetest.Equal(t, "rows", rows(), map[string]int{"c": 1, "t": 1, "a": 1, "e": 3, "d": 6, "r": 4, "v": 3, "w": 3, "k": 3, "m": 2})
+	storetest.Equal(t, "rows", rows(), map[string]int{"c": 1, "t": 1, "a": 1, "e": 3, "d": 6, "f": 3, "g": 6, "r": 4, "v": 3, "w": 3, "k": 3, "m": 2})
 
 	_, err := s.Retain(t.Context(), views.DayOf(now)-40)
 	storetest.Equal(t, "the error", err, nil)
-	storetest.Equal(t, "rows that are kept", rows(), map[string]int{"c": 1, "t": 1, "a": 1, "e": 1, "d": 2, "r": 2, "v": 1, "w": 1, "k": 2, "m": 4})
+	storetest.Equal(t, "rows that are kept", rows(), map[string]int{"c": 1, "t": 1, "a": 1, "e": 1, "d": 2, "f": 1, "g": 2, "r": 2, "v": 1, "w": 1, "k": 2, "m": 4})
 }
 
 func TestAClockThatJumpsAheadDestroysNothing(t *testing.T) {
