@@ -29,7 +29,7 @@ func main() {
 	kong.Parse(&o, kong.Name("go run ./bench"), kong.Vars{
 		"suites": strings.Join(names, ","),
 		"workloads": "hot,spread,hot-read,spread-read,viewers,keyed,page,list,listing,totals,mix," +
-			"content-chart,episode-chart,month-120,month-1000,top-contents,top-episodes,among-few,among-all,top-group,search-word,search-name,search-none,breakdown,batch,tagged-batch,import,export",
+			"content-chart,episode-chart,month-120,month-1000,top-contents,top-episodes,among-few,among-all,top-group,search-word,search-name,search-none,breakdown,tagged-batch,import,export",
 		"against": apptest.Format2,
 	}, kong.Description(`Measures viewcount and its peers. To tune one workload:
 

@@ -31,7 +31,7 @@ by UTC day. month-120 and month-1000 ask for the month's views of each episode o
 		{"catalogue", (*lab).catalogue, `top-group is the top 50 of LAST_7_DAYS within the group. A search gives the ids and names of its first 50, and
 asks in turn for 100 texts: a name's first word, a whole name, or common words in an order that next to no name has.`},
 		{"tags", (*lab).tags, `The three tags have 2, 10 and 3 values, of which some are far commoner than others. The title that is broken down has
-nearly all 60 combinations on each of 30 days. A batch is 200 views, whose titles and episodes follow Zipf's law.`},
+nearly all 60 combinations on each of 30 days. A batch is 200 deferred views, whose titles and episodes follow Zipf's law.`},
 		{"sketches", (*lab).sketches, `The first table runs viewers with and without --unique-viewers. The last gives episodes a known number of viewers,
 restarts the server, and reads the estimates. Its bytes include the content's sketch, and on the embedded store the counts and history too.`},
 		{"tracing", (*lab).tracing, `No build lacks tracing, so its cost when off is the share of a CPU profile that is in or beneath its functions.

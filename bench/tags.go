@@ -63,10 +63,6 @@ func (l *lab) tags(ctx context.Context) error {
 	for i := range busy.deltas {
 		busy.deltas[i].Tags = views.JoinTags(drawTags(random))
 	}
-	workloads := l.chosen(busy.chart(""), busy.breakdown("country"), batches("batch", false), batches("tagged-batch", true))
-	if len(workloads) == 0 {
-		return nil
-	}
 	var servers []*server
 	for _, kind := range l.Stores {
 		srv, err := l.serveData(ctx, kind, dataset{name: "tags", contents: l.Contents, episodesEach: episodesEach, rows: monthOf(now, busy)}, tagFlags()...)
@@ -75,23 +71,36 @@ func (l *lab) tags(ctx context.Context) error {
 		}
 		servers = append(servers, srv)
 	}
-	r, err := l.rounds(ctx, servers, workloads, l.schedule())
-	if err != nil {
-		return err
-	}
-	l.say("With three tags:")
-	l.heading("store", "measure", "ratio", "target")
-	for _, c := range r.cells {
-		switch c.workload {
-		case "breakdown":
-			charts := r.ratio(c, c.of("content-chart"), costOf)
-			l.line(c.server, "a breakdown's time, against a chart", charts, charts.against(atMost, chartsPerBreakdown))
-		case "tagged-batch":
-			rate := r.ratio(c, c.of("batch"), rateOf)
-			l.line(c.server, "tagged views a second, against untagged", rate, rate.against(atLeast, keptTagged))
+	// Deferred views run until the server's backlog is full, so that their rate is that of counting them.
+	long := l.schedule()
+	long.duration, long.rounds = 6*long.duration, min(long.rounds, 3)
+	for _, pair := range []struct {
+		plain, tagged workload
+		schedule
+		measure string
+		figure  func(figures) float64
+		judge   func(value, target float64, unit string) string
+		goal    float64
+	}{
+		{busy.chart(""), busy.breakdown("country"), l.schedule(), "a breakdown's time, against a chart's", costOf, atMost, chartsPerBreakdown},
+		{deferredBatches("untagged-batch", false), deferredBatches("tagged-batch", true), long, "deferred views a second with three tags, against none", rateOf, atLeast, keptTagged},
+	} {
+		if len(l.chosen(pair.tagged)) == 0 {
+			continue
 		}
+		r, err := l.rounds(ctx, servers, []workload{pair.plain, pair.tagged}, pair.schedule)
+		if err != nil {
+			return err
+		}
+		l.heading("store", pair.measure, "target")
+		for _, c := range r.cells {
+			if c.workload == pair.tagged.name {
+				got := r.ratio(c, c.of(pair.plain.name), pair.figure)
+				l.line(c.server, got, got.against(pair.judge, pair.goal))
+			}
+		}
+		l.printFigures(r, pair.schedule)
 	}
-	l.printFigures(r, l.schedule())
 	return l.verifyAll(ctx, servers...)
 }
 
@@ -111,7 +120,7 @@ func (t title) breakdown(by string) workload {
 	})
 }
 
-// A viewBatch sends many views at once. Their titles, and each title's episodes, follow Zipf's law.
+// A viewBatch defers many views at once. Their titles, and each title's episodes, follow Zipf's law.
 type viewBatch struct {
 	fixed
 	site               *site
@@ -121,14 +130,14 @@ type viewBatch struct {
 	picked             [viewsPerBatch]int
 }
 
-func batches(name string, tagged bool) workload {
-	return workload{name: name, mostConnections: 16, open: func(s *site, r *rand.Rand) call {
+func deferredBatches(name string, tagged bool) workload {
+	return workload{name: name, mostConnections: 16, rest: 5 * time.Second, open: func(s *site, r *rand.Rand) call {
 		return &viewBatch{
 			site: s, random: r, tagged: tagged,
 			contents: rand.NewZipf(r, 1.1, 1, uint64(len(s.contents)-1)), episodes: rand.NewZipf(r, 1.1, 1, uint64(s.episodesEach-1)),
 			fixed: fixed{
-				`{"query":"mutation Views($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }","variables":{"views":[`,
-				`{"data":{"incrementViews":[` + strings.Repeat(`,{"outcome":"COUNTED"}`, viewsPerBatch)[1:] + `]}}`,
+				`{"query":"mutation Views($views: [ViewInput!]!) { incrementViews(views: $views, deferred: true) { outcome } }","variables":{"views":[`,
+				`{"data":{"incrementViews":[` + strings.Repeat(`,{"outcome":"ACCEPTED"}`, viewsPerBatch)[1:] + `]}}`,
 			},
 		}
 	}}
@@ -152,7 +161,7 @@ func (v *viewBatch) next(b []byte) []byte {
 	return append(b[:len(b)-1], "]}}"...)
 }
 
-// check leaves a batch that was not all counted in doubt, since each of its views has a fate of its own.
+// check leaves a batch that was not all accepted in doubt, since each of its views has a fate of its own.
 func (v *viewBatch) check(status int, reply []byte) error {
 	err := v.fixed.check(status, reply)
 	for i := 0; err == nil && i < len(v.picked); i++ {

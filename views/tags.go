@@ -39,9 +39,10 @@ func (t Tags) All() iter.Seq2[string, string] {
 
 // Value returns one tag's value, or "" if there is no such tag.
 func (t Tags) Value(name string) string {
-	for n, value := range t.All() {
-		if n == name {
-			return value
+	for rest := string(t); rest != ""; {
+		var tag string
+		if tag, rest, _ = strings.Cut(rest, ","); len(tag) > len(name) && tag[len(name)] == '=' && tag[:len(name)] == name {
+			return tag[len(name)+1:]
 		}
 	}
 	return ""

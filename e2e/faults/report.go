@@ -112,8 +112,17 @@ func (r report) String() string {
 	}
 	measure("episodes checked at `ALL`", func(s siteReport) any { return s.episodes })
 	measure("views by which episodes' history differs from their totals", func(s siteReport) any { return s.historyGap })
-	for _, name := range slices.Sorted(maps.Keys(r.sites[0].gaps)) {
-		measure("views by which "+name+" differ from their parts", func(s siteReport) any { return s.gaps[name] })
+	gaps := map[string]int64{}
+	for _, s := range r.sites {
+		maps.Copy(gaps, s.gaps)
+	}
+	for _, name := range slices.Sorted(maps.Keys(gaps)) {
+		measure("views by which "+name+" differ from their parts", func(s siteReport) any {
+			if gap, checked := s.gaps[name]; checked {
+				return gap
+			}
+			return "none"
+		})
 	}
 	measure("views by which the API differs from the tables", func(s siteReport) any { return s.servedGap })
 	measure("answers to views, resends included", func(s siteReport) any { return list(s.answers) })

@@ -34,7 +34,7 @@ func (c *clients) judge(s stored) verdict {
 		},
 	}
 	if c.tagged {
-		v.gaps["tagged views"], v.gaps["contents' and services' slices"] = s.slices.gaps(history)
+		v.gaps["tagged episodes' histories"], v.gaps["contents' and services' slices"] = s.slices.gaps(history)
 	}
 	named := c.keyed.snapshot()
 	maps.Copy(named, c.keyless.snapshot())

@@ -44,7 +44,7 @@ func Run(t *testing.T, open Opener) {
 		{"keys", keys}, {"concurrent keys", concurrentKeys}, {"permanent keys", permanentKeys},
 		{"viewers", viewers}, {"concurrent viewers", concurrentViewers}, {"viewers with keys", viewersWithKeys},
 		{"history", history}, {"spans", spans}, {"costs", costs}, {"rankings", rankings}, {"model", model},
-		{"random tags", randomTags}, {"changed tags", changedTags}, {"tags under traffic", tagsUnderTraffic}, {"retagged rankings", retaggedRankings},
+		{"random tags", randomTags}, {"changed tags", changedTags}, {"deferred tags", deferredTags}, {"tags under traffic", tagsUnderTraffic}, {"retagged rankings", retaggedRankings},
 		{"random rankings", func(s *Site) { RunRankings(s, s, 1, len(periods)) }},
 		{"retention", retention}, // last, since it moves the limit for good
 	}...)

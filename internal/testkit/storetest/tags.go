@@ -134,6 +134,18 @@ func changedTags(s *Site) {
 	s.Expect(keyed, views.BadInput)
 }
 
+func deferredTags(s *Site) {
+	s.Redeclare("country=KR,JP")
+	list := []views.View{s.tagged("c", "1", "country=KR", 1), s.tagged("c", "1", "country=JP", 1), s.tagged("c", "1", "country=KR", 1), s.View("c", "1")}
+	for i := range list {
+		list[i].Deferred = true
+	}
+	Equal(s.T, "the answers", together(1, func(int) []string { return s.Send(list...) }), map[string]int{"ACCEPTED": 4})
+	s.Restart()
+	must(s.Jobs.Settle(s.T.Context(), s.Service, nil))(s.T)
+	Equal(s.T, "the slices", s.Slices(key("c", "1"), "country", ""), map[string]int64{"": 1, "KR": 2, "JP": 1})
+}
+
 // tagsUnderTraffic moves an episode while it is viewed. Every view has one tag, so none may end up without it.
 func tagsUnderTraffic(s *Site) {
 	s.Redeclare("country=KR")
