@@ -21,6 +21,7 @@ type balancer struct {
 
 	mu      sync.Mutex // held for a view and its reads, so that a server leaves with no request open
 	servers []*apptest.Server
+	pended bool
 }
 
 func traffic(by int64) view { return view{Service: "traffic", Content: "c", Episode: "e", By: by} }
@@ -51,10 +52,26 @@ func (b *balancer) step() bool {
 		v.Key = fmt.Sprint("traffic-", n)
 	}
 	to := b.servers[int(n)%len(b.servers)]
-	if answer := b.send(to, v); answer != "COUNTED" {
+	answer := b.send(to, v)
+	// An old server takes on the one write that the end of format 1 refuses, and counts it a moment later.
+	if answer == "PENDING" && b.maker == apptest.Format1 && !b.pended {
+		b.pended = true
+		for deadline := time.Now().Add(time.Minute); b.misread(n) != "" && time.Now().Before(deadline); {
+			time.Sleep(200 * time.Millisecond)
+		}
+	} else if answer != "COUNTED" {
 		b.Errorf("view %d was answered %s by %s", n, answer, to.URL)
 		return false
 	}
+	wrong := b.misread(n)
+	if wrong != "" {
+		b.Errorf("after %d views, %s", n, wrong)
+	}
+	return wrong == ""
+}
+
+// misread describes the first answer that does not have n views in every figure.
+func (b *balancer) misread(n int64) string {
 	for _, server := range b.servers {
 		response, err := server.Post(b.Context(), apptest.Request{
 			Query: `query($from: Time!, $to: Time!) {
@@ -65,11 +82,10 @@ func (b *balancer) step() bool {
 		})
 		var data struct{ Episode, Content, Service figure }
 		if want := (figure{n, n}); err != nil || json.Unmarshal(response.Data, &data) != nil || data.Episode != want || data.Content != want || data.Service != want {
-			b.Errorf("after %d views, %s read %s, %+v, %v", n, server.URL, response.Data, response.Errors, err)
-			return false
+			return fmt.Sprintf("%s read %s, %+v, %v", server.URL, response.Data, response.Errors, err)
 		}
 	}
-	return true
+	return ""
 }
 
 // flow waits until each server has had views of both kinds.
@@ -109,6 +125,9 @@ func TestRollingDeploy(t *testing.T) {
 
 		b.replace(first, today)
 		b.replace(second, apptest.Format2)
+		// This one is forgotten, and wakes after the upgrade.
+		sleeper := s.serve(apptest.Format2)
+		s.must(sleeper.Freeze())
 		known := slices.Concat([]view{before}, s.share(first, second, "new-"), s.share(second, first, "old-"))
 
 		// A correction raises the format, which must not trouble an old server that is running.
@@ -128,6 +147,12 @@ func TestRollingDeploy(t *testing.T) {
 		}
 		stop()
 		s.deliver(late)
+
+		after := keyed("after")
+		s.count(first, after)
+		s.must(sleeper.Thaw())
+		s.expect(sleeper, after, "UNAVAILABLE", "ALREADY_APPLIED")
+		sleeper.Kill()
 
 		for _, server := range []*apptest.Server{first, second} {
 			s.verify(server)

@@ -51,7 +51,6 @@ func probes() []probe {
 	first := []probe{
 		get("/"), get("/dashboard"), get("/healthz"), get("/readyz"), get("/export"), {name: "admin's export", method: http.MethodGet, path: "/export", header: admin},
 		{name: "import", method: http.MethodPost, path: "/import"},
-		{name: "beacon", method: http.MethodPost, path: "/beacon", body: beacon, header: []string{"Origin", origin}, whole: true},
 		{name: "bad beacon", method: http.MethodPost, path: "/beacon", body: "{}"},
 		{name: "foreign beacon", method: http.MethodPost, path: "/beacon", body: beacon, header: []string{"Origin", "https://example.org"}},
 		{name: "preflight", method: http.MethodOptions, path: "/graphql", header: []string{"Origin", origin, "Access-Control-Request-Method", "POST"}},
@@ -91,7 +90,8 @@ func probes() []probe {
 	for i := range second {
 		second[i].since = apptest.Format2
 	}
-	return append(first, second...)
+	// No browser reads a beacon's answer. It goes last, since its view now counts a moment later.
+	return append(slices.Concat(first, second), probe{name: "beacon", method: http.MethodPost, path: "/beacon", body: beacon, header: []string{"Origin", origin}})
 }
 
 var errorCode = regexp.MustCompile(`"code": ?"\w+"`)

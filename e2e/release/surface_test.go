@@ -116,11 +116,15 @@ func (s *site) schema(commit string) (facts []string) {
 			add("%s.%s: %s", t.Name, f.Name, f.Type)
 			inputs(t.Name+"."+f.Name, f.Args)
 		}
+		outcomes := 0
 		for _, value := range t.EnumValues {
-			add("%s.%s", t.Name, value.Name)
+			// Only a client that asks for a deferred view is answered ACCEPTED.
+			if add("%s.%s", t.Name, value.Name); t.Name == "Outcome" && value.Name != "ACCEPTED" {
+				outcomes++
+			}
 		}
-		if t.Name == "Outcome" {
-			add("Outcome has %d values", len(t.EnumValues))
+		if outcomes > 0 {
+			add("Outcome has %d values", outcomes)
 		}
 	}
 	return facts
