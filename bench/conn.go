@@ -51,6 +51,12 @@ func dial(ctx context.Context, addr string) (*conn, error) {
 	return &conn{Conn: c, raw: raw, reader: bufio.NewReader(c), request: []byte(head), head: len(head)}, nil
 }
 
+// authorize has every later request bear a token.
+func (c *conn) authorize(token string) {
+	c.request = bytes.Replace(c.request[:c.head], []byte("\r\n"), []byte("\r\nAuthorization: Bearer "+token+"\r\n"), 1)
+	c.head = len(c.request)
+}
+
 // post returns a reply that is valid until the next call.
 func (c *conn) post(body []byte) (status int, reply []byte, err error) {
 	c.request = strconv.AppendInt(c.request[:c.head], int64(len(body)), 10)

@@ -31,6 +31,8 @@ type lab struct {
 	stops   []func()
 	used    []*store
 	dropped error // why cells are missing from its tables
+	// beforeRound, unless it is nil, is called before each round.
+	beforeRound func() error
 }
 
 // A server is a running GraphQL server, and the record of what it should hold.
@@ -43,6 +45,23 @@ type server struct {
 	app        *apptest.Server // nil for a peer
 	// skips, unless it is nil, names the workloads that the server sits out.
 	skips func(workload string) bool
+	// twin, unless it is nil, is a second server on the same store, which takes every other connection.
+	twin *server
+}
+
+// all returns the server and its twin.
+func (s *server) all() []*server {
+	if s.twin == nil {
+		return []*server{s}
+	}
+	return []*server{s, s.twin}
+}
+
+func (s *server) pids() (pids []int) {
+	for _, each := range s.all() {
+		pids = append(pids, each.pid)
+	}
+	return pids
 }
 
 func newLab(ctx context.Context, o options) (*lab, error) {

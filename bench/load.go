@@ -57,17 +57,21 @@ func quantile[T cmp.Ordered](values []T, q float64) (value T) {
 // drive keeps one request in flight on each connection for as long as more allows, and then waits
 // for every reply, so that the ledger is whole when it returns.
 func drive(ctx context.Context, srv *server, w workload, connections int, more func() bool) (all replies, err error) {
-	group, ctx := errgroup.WithContext(ctx)
+	servers := srv.all()
+	group, running := errgroup.WithContext(ctx)
 	each := make([]replies, min(connections, cmp.Or(w.mostConnections, connections)))
 	for i := range each {
 		group.Go(func() error {
-			c, err := dial(ctx, srv.addr)
+			c, err := dial(running, servers[i%len(servers)].addr)
 			if err != nil {
 				return err
 			}
 			defer func() { _ = c.Close() }()
+			if w.token != "" {
+				c.authorize(w.token)
+			}
 			call := w.open(srv.site, newRand())
-			for body := []byte(nil); ctx.Err() == nil && more(); {
+			for body := []byte(nil); running.Err() == nil && more(); {
 				body = call.next(body[:0])
 				start := time.Now()
 				status, reply, err := c.post(body)
@@ -79,10 +83,12 @@ func drive(ctx context.Context, srv *server, w workload, connections int, more f
 					return err
 				}
 			}
-			return ctx.Err()
+			return running.Err()
 		})
 	}
-	err = group.Wait()
+	if err = group.Wait(); err == nil && w.deferred {
+		err = awaitCounted(ctx, servers...)
+	}
 	for _, r := range each {
 		all.merge(r)
 	}

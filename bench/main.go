@@ -29,11 +29,21 @@ func main() {
 	kong.Parse(&o, kong.Name("go run ./bench"), kong.Vars{
 		"suites": strings.Join(names, ","),
 		"workloads": "hot,spread,hot-read,spread-read,viewers,keyed,page,list,listing,totals,mix," +
+			"timed,untimed,deferred,deferred-shards,timed-two,deferred-two,relay,relay-viewers," +
 			"content-chart,episode-chart,month-120,month-1000,top-contents,top-episodes,among-few,among-all,top-group,search-word,search-name,search-none,breakdown,tagged-batch,import,export",
 		"against": apptest.Format2,
 	}, kong.Description(`Measures viewcount and its peers. To tune one workload:
 
-	go run ./bench --stores embedded --workloads page --without stale,bare --connections 64 --profile /tmp/profiles`))
+	go run ./bench --stores embedded --workloads page --without stale,bare --connections 64 --profile /tmp/profiles
+
+The cost of a real page's view, in about five minutes, and one way of sending it, with profiles:
+
+	go run ./bench cheap --manual docs/performance.md
+	go run ./bench cheap --workloads deferred --rounds 3 --connections 64 --profile /tmp/profiles
+
+Whether deferred views cost the same for half an hour:
+
+	go run ./bench journal --journal-time 30m --view-rate 1000 --manual docs/performance.md`))
 	log.SetFlags(log.Ltime)
 	if o.Quick {
 		o = o.quick()
@@ -79,7 +89,11 @@ func run(o options) error {
 
 // runSuite leaves the lab fit for the next suite, whatever becomes of this one.
 func (l *lab) runSuite(ctx context.Context, s suite) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, l.Limit, fmt.Errorf("it passed --limit %s", l.Limit))
+	limit := l.Limit
+	if s.name == "journal" {
+		limit += l.JournalTime
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it passed --limit %s", l.Limit))
 	defer cancel()
 	l.report, l.dropped, l.used = report{}, nil, nil
 	err := s.run(l, ctx)

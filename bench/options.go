@@ -25,7 +25,7 @@ type options struct {
 
 	Profile string `type:"path" placeholder:"DIR" help:"Save viewcount's CPU and allocation profiles here, from a longer run of each workload after its rounds."`
 	Chart   string `type:"path" placeholder:"FILE" help:"Draw the result of peers as SVG."`
-	Manual  string `xor:"quick" type:"existingfile" placeholder:"FILE" help:"Put the main tables of peers and prices between their marks in this file, such as docs/performance.md."`
+	Manual  string `xor:"quick" type:"existingfile" placeholder:"FILE" help:"Put the main tables of peers, cheap, journal and prices between their marks in this file, such as docs/performance.md."`
 
 	CounterCache bool `help:"Leave Cassandra's counter cache on. viewcount's guarantees ask for a size of 0."`
 	StockIndex   bool `help:"Leave Cassandra its default SSTable format, in place of the trie index that docs/operations.md advises."`
@@ -41,8 +41,9 @@ type options struct {
 	OneCore             []string      `group:"Sizes:" default:"embedded" enum:"embedded,cassandra,none" help:"In overload, the stores whose server is held to one core."`
 	Subscribers         int           `group:"Sizes:" default:"5000" help:"In live and release-hour."`
 	Viewers             int           `group:"Sizes:" default:"2000000" help:"In viewers. Cassandra gets a twentieth."`
-	ViewRate            float64       `group:"Sizes:" default:"1000" help:"Views a second in release-hour and upgrade. Their reads are in proportion."`
+	ViewRate            float64       `group:"Sizes:" default:"1000" help:"Views a second in release-hour, journal and upgrade. Their reads are in proportion."`
 	Hour                time.Duration `group:"Sizes:" default:"10m" help:"How long release-hour lasts."`
+	JournalTime         time.Duration `group:"Sizes:" default:"30m" help:"How long journal lasts. It is added to that suite's --limit."`
 }
 
 // Validate is called by kong.
@@ -56,7 +57,7 @@ func (o *options) Validate() error {
 		}
 		return nil
 	}
-	if min(o.Rounds, o.Subscribers, o.Workers, o.OverloadConnections, slices.Min(o.Connections), slices.Min(o.Shards), int(o.ViewRate)) < 1 || min(o.Duration, o.Hour, o.Limit) <= 0 {
+	if min(o.Rounds, o.Subscribers, o.Workers, o.OverloadConnections, slices.Min(o.Connections), slices.Min(o.Shards), int(o.ViewRate)) < 1 || min(o.Duration, o.Hour, o.JournalTime, o.Limit) <= 0 {
 		return errors.New("every count, rate and time must be more than 0")
 	}
 	return errors.Join(within("--contents", 1, o.Contents), within("--ranked-contents", 1, o.RankedContents),
@@ -68,7 +69,7 @@ func (o *options) Validate() error {
 func (o options) quick() options {
 	o.Connections, o.Rounds, o.Duration, o.WarmUp = []int{8, 1}, 1, 300*time.Millisecond, 200*time.Millisecond
 	o.Contents, o.Episodes, o.RankedContents, o.ImportRows = pageSize, pageSize*longContent, 4*pageSize, pageSize*episodesEach
-	o.MostEpisodes = o.Episodes + longContent
+	o.MostEpisodes, o.JournalTime = o.Episodes+longContent, 5*time.Second
 	o.Shards, o.OverloadConnections, o.Subscribers, o.Viewers, o.ViewRate, o.Hour = []int{1, 16}, 200, 100, 20_000, 100, 10*time.Second
 	return o
 }

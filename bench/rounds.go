@@ -32,7 +32,7 @@ type results struct {
 
 // measure runs a workload once.
 func measure(ctx context.Context, srv *server, w workload, connections int, d time.Duration) (figures, error) {
-	own, err1 := startMeter(srv.pid)
+	own, err1 := startMeter(srv.pids()...)
 	db, err2 := startMeter(srv.dbPids...)
 	loadBefore, err3 := ownCPU()
 	start := time.Now()
@@ -44,7 +44,7 @@ func measure(ctx context.Context, srv *server, w workload, connections int, d ti
 	if err := errors.Join(err, err1, err2, err3, err4, err5, err6); err != nil {
 		return figures{}, err
 	}
-	n := float64(len(got.served))
+	n := float64(len(got.served) * max(w.viewsEach, 1))
 	if n == 0 {
 		return figures{}, fmt.Errorf("%s on %s: nothing was served: %w", w.name, srv.name, cmp.Or(got.firstFailure, errRefused))
 	}
@@ -135,6 +135,11 @@ func (l *lab) interleave(ctx context.Context, groups [][]job, s schedule, runs m
 		attempt(j, func() error { return l.warmUp(ctx, j.srv, j.w, j.connections) })
 	}
 	for round := range s.rounds {
+		if l.beforeRound != nil {
+			if err := l.beforeRound(); err != nil {
+				return err
+			}
+		}
 		for _, group := range groups {
 			for i := range group {
 				j, d := group[(i+round)%len(group)], s.duration

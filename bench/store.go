@@ -125,9 +125,14 @@ func (l *lab) flush(ctx context.Context, s *store) error {
 		}
 		return srv.app.Stop()
 	}
-	log.Printf("flushing keyspace %s", s.name)
+	return l.flushKeyspaces(ctx, s.name)
+}
+
+// flushKeyspaces flushes the one named, or else all, and waits for the compactions that follow.
+func (l *lab) flushKeyspaces(ctx context.Context, name ...string) error {
+	log.Printf("flushing Cassandra's tables %s", strings.Join(name, ""))
 	for _, node := range l.cluster.Nodes {
-		if _, err := node.Nodetool(ctx, "flush", s.name); err != nil {
+		if _, err := node.Nodetool(ctx, append([]string{"flush"}, name...)...); err != nil {
 			return err
 		}
 	}

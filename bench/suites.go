@@ -17,6 +17,12 @@ func suites() []suite {
 fastest form, one Redis command in the root resolver: a view is a plain HINCRBY, and does not even move the totals that it serves.
 The textbook server is gqlgen with one UPDATE for each view and a dataloader at its defaults, on the same counter table. It reads and
 then writes a row for a viewer, and claims a key by a lightweight transaction. bare is net/http with a fixed reply, as the ceiling.`},
+		{"cheap", (*lab).cheap, `On Cassandra, every view has a new key and a new viewer, and titles and episodes follow Zipf's law. Keys are UUIDs of version 7,
+but those of untimed are of version 4. deferred-shards has 64 shards, and -two shares the connections between two servers. relay is an admin's
+lists of 1,000, four at once, whose views have a key and a time, and in relay-viewers a viewer too. Every table is flushed before each round,
+and a run lasts until its last view is counted. Rates and CPU are for each view, and latencies for each request.`},
+		{"journal", (*lab).journal, `Deferred views with a timed key and a viewer fall due at a steady rate. Each tenth of the run lasts until its views are
+counted, and its CPU for each view includes flushes and compactions. Tombstones are from Cassandra's own histogram of each table's recent reads.`},
 		{"compare", (*lab).compare, `This tree and an earlier commit take turns on every workload. Each creates its own store, and imports the same rows.
 CPU is the server's and its database's for one request, and varies less than the rate. To settle a doubt, name the workload with
 --workloads, and raise --rounds.`},

@@ -71,7 +71,7 @@ func (l *lab) tags(ctx context.Context) error {
 		}
 		servers = append(servers, srv)
 	}
-	// Deferred views run until the server's backlog is full, so that their rate is that of counting them.
+	// A run lasts until its deferred views are counted, and their last window would weigh too much on a short one.
 	long := l.schedule()
 	long.duration, long.rounds = 6*long.duration, min(long.rounds, 3)
 	for _, pair := range []struct {
@@ -120,52 +120,17 @@ func (t title) breakdown(by string) workload {
 	})
 }
 
-// A viewBatch defers many views at once. Their titles, and each title's episodes, follow Zipf's law.
-type viewBatch struct {
-	fixed
-	site               *site
-	random             *rand.Rand
-	contents, episodes *rand.Zipf
-	tagged             bool
-	picked             [viewsPerBatch]int
-}
-
 func deferredBatches(name string, tagged bool) workload {
-	return workload{name: name, mostConnections: 16, rest: 5 * time.Second, open: func(s *site, r *rand.Rand) call {
-		return &viewBatch{
-			site: s, random: r, tagged: tagged,
-			contents: rand.NewZipf(r, 1.1, 1, uint64(len(s.contents)-1)), episodes: rand.NewZipf(r, 1.1, 1, uint64(s.episodesEach-1)),
-			fixed: fixed{
-				`{"query":"mutation Views($views: [ViewInput!]!) { incrementViews(views: $views, deferred: true) { outcome } }","variables":{"views":[`,
-				`{"data":{"incrementViews":[` + strings.Repeat(`,{"outcome":"ACCEPTED"}`, viewsPerBatch)[1:] + `]}}`,
-			},
-		}
-	}}
-}
-
-func (v *viewBatch) next(b []byte) []byte {
-	b = append(b, v.request...)
-	for i := range v.picked {
-		v.picked[i] = int(v.contents.Uint64())*v.site.episodesEach + int(v.episodes.Uint64())
-		v.site.record(v.picked[i], 0, 1)
-		b = v.site.appendKey(append(b, `{"serviceId":"`+service+`",`...), v.picked[i])
-		if v.tagged {
-			b = append(b, `,"tags":[`...)
-			for _, tag := range drawTags(v.random) {
-				b = append(append(append(append(append(b, `{"name":"`...), tag.Name...), `","value":"`...), tag.Value...), `"},`...)
+	return workload{name: name, mostConnections: 16, deferred: true, open: func(s *site, r *rand.Rand) call {
+		return newViewBatch(s, r, viewsPerBatch, true, func(b []byte) []byte {
+			if tagged {
+				b = append(b, `,"tags":[`...)
+				for _, tag := range drawTags(r) {
+					b = append(append(append(append(append(b, `{"name":"`...), tag.Name...), `","value":"`...), tag.Value...), `"},`...)
+				}
+				b[len(b)-1] = ']'
 			}
-			b[len(b)-1] = ']'
-		}
-		b = append(b, "},"...)
-	}
-	return append(b[:len(b)-1], "]}}"...)
-}
-
-// check leaves a batch that was not all accepted in doubt, since each of its views has a fate of its own.
-func (v *viewBatch) check(status int, reply []byte) error {
-	err := v.fixed.check(status, reply)
-	for i := 0; err == nil && i < len(v.picked); i++ {
-		v.site.record(v.picked[i], 1, 0)
-	}
-	return err
+			return b
+		})
+	}}
 }

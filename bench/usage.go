@@ -75,7 +75,7 @@ func awaitIdle(servers ...*server) error {
 	const glance, idle = 250 * time.Millisecond, 0.2 // of a core
 	var pids []int
 	for _, srv := range servers {
-		pids = append(append(pids, srv.pid), srv.dbPids...)
+		pids = slices.Concat(pids, srv.pids(), srv.dbPids)
 	}
 	for waiting := during(30 * time.Second); waiting(); {
 		before, err1 := usageOf(pids...)

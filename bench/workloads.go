@@ -19,6 +19,11 @@ type workload struct {
 	mostConnections int
 	// rest follows each run.
 	rest time.Duration
+	// deferred has a run last until its views are counted.
+	deferred bool
+	// viewsEach, unless it is 0, has the figures be for each of a request's views.
+	viewsEach int
+	token     string
 }
 
 func hot() workload        { return viewsOf("hot", 1, "", false) }
