@@ -41,7 +41,7 @@ func (p *Plan) Add(deltas ...views.Delta) error {
 // Then has what is added from now on applied only once all before it has landed.
 func (p *Plan) Then() error { return p.flush() }
 
-// ErrReadAgain, from a planner's read, has [Plan.Read] drop what it added and make it again.
+// ErrReadAgain has [Plan.Read] drop what a planner's read added, and make that read again.
 var ErrReadAgain = errors.New("the read must be made again")
 
 // Read is [Engine.Read] for a planner. Whatever a disturbed read added is dropped before it is made again.
