@@ -55,6 +55,14 @@ func TestDashboardOnAPhone(t *testing.T) {
 	}
 }
 
+func TestDashboardByGroupAndTag(t *testing.T) {
+	browser := chromium(t)
+	server := apptest.Serve(t, "--admin-token", token, "--jwt-secret", secret, "--tag", "access=free,paid", "--trusted-tag", "access", "--tag", "country=KR,JP,US,TH,DE,FR,BR")
+	for _, name := range []string{"dashboard-catalogue"} {
+		t.Run(name, func(t *testing.T) { node(t, name, append(browser, "SERVER="+server.URL)...) })
+	}
+}
+
 func TestPagesWhileTheStoreHangs(t *testing.T) {
 	browser := chromium(t)
 	silent := listen(t) // it takes connections, and never reads them

@@ -16,10 +16,11 @@ while (!(output = readFileSync(env("OUTPUT"), "utf8")).includes("Ctrl-C")) await
 const [, creatorLink] = output.match(/\S+#token=\S+/g);
 const [, adminToken] = /Bearer (.*)"/.exec(output);
 
-test("the creator's link opens their title, and the server keeps the others' history from them", async (t) => {
+test("the creator's link opens their titles, and the server keeps the others' history from them", async (t) => {
   const page = await newPage(t);
   await page.goto(creatorLink);
-  await eventually(async () => (await rows(page, "Top titles")).map(([, , title]) => title), ["moon-diner"]);
+  await page.getByRole("heading", { name: "Han Areum" }).waitFor();
+  await eventually(async () => (await rows(page, "All titles")).map(([title]) => title === "moon-diner").sort(), [false, false, false, true]);
   await assert.rejects(call(server, examples.History.replace("moon-diner", "The Clockwork Heiress"), {}, creatorLink.split("=")[1]), /out of scope/);
 });
 

@@ -18,7 +18,7 @@ import (
 const demoWelcome = `The dashboard, as an admin, who can read the corrections, and clear the spike in "` + demo.Attacked + `":
 %s/dashboard#token=%s
 
-As the creator of "` + demo.Studio + `", who sees no other title:
+As the creator of "` + demo.Studio + `" and three more titles, who sees no others:
 %[1]s/dashboard#token=%[3]s
 
 The playground is at %[1]s/. History is private, so put this under its Headers:
@@ -51,7 +51,7 @@ func (c *demoCmd) Run(ctx context.Context, con *console) (err error) {
 	var admin, creator strings.Builder
 	for out, token := range map[*strings.Builder]tokenCmd{
 		&admin:   {Role: "admin", Sub: "you"},
-		&creator: {Role: "analyst", Sub: "creator", Services: []string{demo.Service}, Contents: []string{demo.Studio}},
+		&creator: {Role: "analyst", Sub: "creator", Services: []string{demo.Service}, Groups: []string{demo.Creator}},
 	} {
 		token.Exp, token.JWT = "720h", server.Keys.JWT
 		if err := token.Run(&console{out: out, err: con.err}); err != nil {

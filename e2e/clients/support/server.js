@@ -39,7 +39,7 @@ export function sign(claims) {
 /** @param {number} hours */
 export const hoursAgo = (hours) => new Date(Date.now() - hours * 3_600_000);
 
-/** Counts views as the admin. @param {(Ids & { by?: number, at?: Date, viewerId?: string })[]} views */
+/** Counts views as the admin. @param {(Ids & { by?: number, at?: Date, viewerId?: string, tags?: { name: string, value: string }[] })[]} views */
 export const add = (views, server = env("SERVER")) =>
   call(server, "mutation ($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }", { views }, env("TOKEN"));
 

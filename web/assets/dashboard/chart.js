@@ -3,18 +3,21 @@
 
 import { h, withVars } from "../dom.js";
 import { spaced, valueAxis } from "./axes.js";
-import { plural, shortCount } from "./format.js";
+import { count, plural, shortCount } from "./format.js";
 
 /**
  * @typedef {object} Point
  * @property {string} name
  * @property {string} label for the axis, or ""
  * @property {number} [views] missing where its time has not come
+ * @property {number[]} [parts] its views in each layer
  * @property {number} [earlier] what it is compared with
  * @property {string} [remark]
  * @property {boolean} [partial]
  * @property {number} [key] keeps it selected when the points shift
  */
+
+/** @typedef {{ label: string, colour: string }} Layer `colour` is a class */
 
 const mostBars = 100;
 
@@ -26,6 +29,8 @@ export class Chart {
 
   /** @type {(Point & { x: number, y: number })[]} */
   #points = [];
+  /** @type {Layer[]} */
+  #layers = [];
   #index = 0;
   /** The keys at which a selection began and ends. @type {(number | undefined)[]} */
   #ends = [];
@@ -56,8 +61,9 @@ export class Chart {
     };
   }
 
-  /** @param {Point[]} points */
-  draw(points) {
+  /** @param {Point[]} points @param {Layer[]} layers from the bottom up */
+  draw(points, layers = []) {
+    this.#layers = layers;
     const n = points.length;
     const index = n === this.#points.length ? this.#index : points.findLastIndex(({ views }) => views !== undefined);
     const { ticks, height } = valueAxis(points.flatMap(({ views = 0, earlier = 0 }) => [views, earlier]));
@@ -66,8 +72,11 @@ export class Chart {
     const rules = ticks.map((value) => withVars(h("div", { className: "rule" }, h("span", {}, shortCount(value))), { y: height(value) }));
     const labels = spaced(this.#points).map(({ x, label }) => withVars(h("span", {}, label), { x }));
     const earlier = this.#points.flatMap(({ x, earlier }) => (earlier === undefined ? [] : [{ x, y: height(earlier) }]));
-    const shape = (n > mostBars ? area : bars)(this.#points, height(0));
-    this.#marks.replaceChildren(...rules, shape, drawing(line(earlier, "earlier")), h("div", { className: "times" }, ...labels));
+    const whole = n > mostBars ? area : bars;
+    // Each layer is drawn from 0 to its top, in front of those above it.
+    const upTo = (/** @type {number} */ i) => this.#points.map((point) => ({ ...point, y: height(topOf(point, i)) }));
+    const stack = layers.map(({ colour }, i) => h("div", { className: `layer ${colour}` }, whole(upTo(i), height(0)))).reverse();
+    this.#marks.replaceChildren(...rules, ...(stack.length > 0 ? stack : [whole(this.#points, height(0))]), drawing(line(earlier, "earlier")), h("div", { className: "times" }, ...labels));
     this.element.ariaValueMax = String(n - 1);
     this.#point(index);
     this.#showSelection();
@@ -99,11 +108,19 @@ export class Chart {
     if (!point) return;
     const views = point.views === undefined ? "not yet" : plural(point.views, "view");
     this.element.ariaValueNow = String(this.#index);
-    this.element.ariaValueText = [`${point.name}: ${views}`, point.remark].filter(Boolean).join(", ");
+    const parts = this.#layers.flatMap(({ label, colour }, i) => (point.parts?.[i] ? { colour, text: `${label}: ${count(point.parts[i])}` } : []));
+    this.element.ariaValueText = [`${point.name}: ${views}`, point.remark, ...parts.map(({ text }) => text)].filter(Boolean).join(", ");
     this.#cursor.classList.toggle("flipped", point.x > 0.5);
     const tip = h("div", { className: "tip" }, h("b", {}, views), h("p", {}, point.name), h("p", {}, point.remark ?? ""));
+    tip.append(...parts.map(({ colour, text }) => h("p", { className: colour }, text)));
     withVars(this.#cursor, { x: point.x, y: point.y }).replaceChildren(tip);
   }
+}
+
+/** Where a layer ends. A correction can leave a part below 0, so the others share the point's views. @param {Point} point @param {number} layer */
+function topOf({ views = 0, parts = [] }, layer) {
+  const upTo = (/** @type {number} */ end) => parts.slice(0, end).reduce((a, part) => a + Math.max(part, 0), 0);
+  return upTo(parts.length) > 0 ? (views * upTo(layer + 1)) / upTo(parts.length) : views;
 }
 
 /** @typedef {{ x: number, y: number, partial?: boolean }} Place */

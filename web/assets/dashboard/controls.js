@@ -2,11 +2,14 @@
 
 import { byId, h } from "../dom.js";
 import { dayOf, now } from "./calendar.js";
+import { groups, ownGroups, ownTitles } from "./groups.js";
+import { groupParts } from "./names.js";
 import { search } from "./pages/titles.js";
 import { bounds, periods } from "./periods.js";
 import { asker } from "./request.js";
-import { askForToken, ownTitles, session } from "./session.js";
-import { current, fromTheTop, go, linkTo } from "./state.js";
+import { askForToken, session } from "./session.js";
+import { current, filterBy, fromTheTop, go, linkTo } from "./state.js";
+import { declared, locked, tagSelects } from "./tags.js";
 
 /** @import { State } from "./state.js" */
 
@@ -19,6 +22,9 @@ export function bindControls() {
   byId("account").onclick = () => askForToken();
   byId("service").onchange = () => location.assign(linkTo({ service: input("service").value }));
   byId("zone").onchange = () => go({ zone: input("zone").value });
+  byId("group").onchange = () => go({ ...fromTheTop, group: input("group").value });
+  byId("by").onchange = () => go({ by: input("by").value });
+  byId("where").onchange = ({ target }) => target instanceof HTMLSelectElement && go(filterBy(target.name, target.value));
 
   byId("period").append(...Object.entries(periods).map(([value, { label }]) => h("option", { value }, label)));
   const chooseDates = () => go({ ...fromTheTop, period: "dates", from: input("from").value, to: input("to").value, step: "" });
@@ -40,9 +46,10 @@ export function bindControls() {
     const text = input("q").value.trim();
     // The list of matches says why, if this fails.
     const { found } = await search(asker(session.token), current().service, text).catch(() => ({ found: [] }));
-    if (!found[0] || (found.length > 1 && found[0] !== text)) return showMatches();
+    const [first, second] = found;
+    if (!first || (second && first.contentId !== text && (first.name !== text || second.name === text))) return showMatches();
     input("q").value = "";
-    location.assign(linkTo({ content: found[0] }));
+    location.assign(linkTo({ content: first.contentId }));
   };
 }
 
@@ -69,6 +76,34 @@ export function setControls(state, services) {
   const last = new Date(Math.min(now().getTime(), bounds(state).to.getTime() - 1));
   input("from").value = state.period === "dates" ? state.from : dayOf(from, state.zone);
   input("to").value = state.period === "dates" ? state.to : dayOf(last, state.zone);
+  offerGroups(state);
+  offerTags(state);
+}
+
+/** Lists the groups by their kind. @param {State} state */
+export function offerGroups({ view, content, group }) {
+  const ids = [...new Set([...groups(), group])].filter(Boolean);
+  const select = byId("group");
+  select.hidden = Boolean(view || content) || ids.length === 0 || (ownGroups()?.length === 1 && ids.length === 1);
+  const kinds = [...new Set(ids.map((id) => groupParts(id).kind))].map((kind) => ({ kind, ids: ids.filter((id) => groupParts(id).kind === kind) }));
+  // A few genres must not be lost below many creators.
+  const lists = kinds.sort((a, b) => a.ids.length - b.ids.length).map(({ kind, ids }) => h("optgroup", { label: kind || "group" }, ...ids.map((value) => h("option", { value }, groupParts(value).label))));
+  const options = [h("option", { value: "" }, "All titles"), ...lists];
+  if (options.length !== select.children.length || options.some((option, i) => !option.isEqualNode(select.children[i] ?? null))) select.replaceChildren(...options);
+  input("group").value = group;
+}
+
+/** @param {State} state */
+function offerTags({ view, by, where }) {
+  const names = [...new Set([...declared.map(({ name }) => name), by])].filter(Boolean);
+  const option = (/** @type {string} */ name) => h("option", { value: name, selected: name === by, disabled: locked(name) && name !== by }, `By ${name}${locked(name) ? " (needs a token)" : ""}`);
+  byId("by").replaceChildren(h("option", { value: "" }, "No breakdown"), ...names.map(option));
+  const focused = byId("where").querySelector(":focus")?.ariaLabel;
+  const selects = tagSelects(where);
+  byId("where").replaceChildren(...selects);
+  selects.find(({ ariaLabel }) => ariaLabel === focused)?.focus();
+  byId("filtered").hidden = !where;
+  byId("tags").hidden = Boolean(view) || (names.length === 0 && !where);
 }
 
 /** Options are replaced only when they change, which would close an open list. @param {string} id @param {string[]} values @param {string} chosen */

@@ -1,7 +1,8 @@
 // Joins the parts: a change of the address or of the token opens a page, and a timer keeps it fresh.
 
 import { byId, h } from "../dom.js";
-import { bindControls, offer, setControls } from "./controls.js";
+import { bindControls, offer, offerGroups, setControls } from "./controls.js";
+import { ownGroups, ownTitles, scopeIsKnown, watchGroups } from "./groups.js";
 import { watchConnection } from "./live.js";
 import { Page } from "./page.js";
 import { corrections } from "./pages/corrections.js";
@@ -11,8 +12,9 @@ import { title } from "./pages/title.js";
 import { titles } from "./pages/titles.js";
 import { Panel } from "./panel.js";
 import { notice } from "./parts.js";
-import { ownTitles, resume, session, sessions } from "./session.js";
+import { resume, session, sessions } from "./session.js";
 import { current, misread, params, record } from "./state.js";
+import { declare } from "./tags.js";
 
 const refreshMs = 20_000;
 const signInPatienceMs = 3000;
@@ -23,6 +25,8 @@ let known;
 /** @type {Page | undefined} */
 let page;
 let watched = { service: "", stop: () => {} };
+/** @type {{ token: string, service: string, panel: Panel<any> } | undefined} */
+let scope;
 
 const services = () => (session.services?.length ? session.services : (known ?? []));
 
@@ -36,8 +40,9 @@ function takeToken() {
 const checkToken = resume(takeToken());
 const welcome = new Panel(
   async (ask) => {
-    /** @type {string[]} */
-    const list = (await ask("query Services { services(first: 1000) }")).services;
+    /** @type {{ services: string[], tags: import("./tags.js").Declaration[] }} */
+    const { services: list, tags } = await ask("query Services { services(first: 1000) tags { name values trusted } }");
+    declare(tags);
     if (!known) {
       if (!current().service) record({ service: services()[0] ?? list[0] ?? "" });
       // The token decides what the page shows, so it is worth a short wait.
@@ -64,21 +69,26 @@ function render() {
   record({ service: allowed ? asked.service : (services()[0] ?? ""), ...(!zone && { zone: asked.zone }) });
   byId("misread").textContent = `${zone} ${period}`.trim();
   const state = current();
+  if (state.service && (scope?.token !== session.token || scope.service !== state.service)) {
+    scope?.panel.stop();
+    const panel = watchGroups(state.service, (titlesChanged) => (titlesChanged ? render() : offerGroups(current())));
+    scope = { token: session.token, service: state.service, panel };
+  }
   setControls(state, services());
-  document.title = [state.episode, state.content, state.service, "viewcount"].filter(Boolean).join(" · ");
+  document.title = [state.episode, state.content || state.group, state.service, "viewcount"].filter(Boolean).join(" · ");
   if (!state.service) return;
 
   if (watched.service !== state.service) {
     // A slow server seems to come and go, so its return must not cut short the reads that are running.
-    const stop = watchConnection(state.service, () => page?.panels.forEach((panel) => panel.nudge()));
+    const stop = watchConnection(state.service, () => [scope?.panel, ...(page?.panels ?? [])].forEach((panel) => panel?.nudge()));
     watched.stop();
     watched = { service: state.service, stop };
   }
-  const moved = page && /** @type {const} */ (["view", "content", "episode"]).some((name) => page?.state[name] !== state[name]);
+  const moved = page && /** @type {const} */ (["view", "content", "episode", "group"]).some((name) => page?.state[name] !== state[name]);
   page?.close();
   page = new Page(state);
   const focused = document.activeElement?.id ?? "";
-  main.replaceChildren(...pageFor(state)(page));
+  main.replaceChildren(...(scopeIsKnown() ? pageFor(state)(page) : [h("div", { className: "card whole" }, scope?.panel.element ?? "")]));
   // A filter is drawn anew with the page that it changed, and the keyboard stays on it.
   if (document.activeElement === document.body) document.getElementById(focused)?.focus({ preventScroll: true });
   if (moved) scrollTo(0, 0);
@@ -87,15 +97,15 @@ function render() {
 }
 
 /** @param {import("./state.js").State} state */
-function pageFor({ view, content }) {
+function pageFor({ view, content, group }) {
   const own = ownTitles();
-  if (own && (content ? !own.includes(content) : own.length === 0)) return notYours;
+  if (own && (content ? !own.includes(content) : group ? !ownGroups()?.includes(group) : own.length === 0)) return notYours;
   return view === "titles" ? titles : view === "corrections" ? corrections : content ? title : overview;
 }
 
 function keepFresh() {
   if (document.hidden) return;
-  for (const panel of [welcome, ...(page?.panels ?? [])]) panel.keepFresh();
+  for (const panel of [welcome, scope?.panel, ...(page?.panels ?? [])]) panel?.keepFresh();
 }
 
 main.replaceChildren(welcomeCard);

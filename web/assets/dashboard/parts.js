@@ -1,7 +1,6 @@
 // The pieces that pages are made of.
 
-import { h, idText } from "../dom.js";
-import { linkTo } from "./state.js";
+import { h } from "../dom.js";
 
 /** @typedef {Node | string} Child */
 
@@ -25,10 +24,6 @@ export const figure = (label, value, detail = "") =>
 
 /** @param {Child[]} all */
 export const figures = (...all) => h("div", { className: "figures" }, ...all);
-
-/** A link to a title's page, or an episode's. @param {string} content @param {string} [episode] */
-export const titleLink = (content, episode = "") =>
-  h("a", { className: "name", href: linkTo({ content, episode }) }, idText(content), episode && idText(episode));
 
 /** @param {[label: string, className: string][]} columns @param {Child[][]} rows */
 export function table(columns, rows) {

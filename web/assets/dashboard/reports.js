@@ -1,4 +1,4 @@
-// Reads a subject's views over time, and a title's episodes.
+// Reads a subject's views over time, and lists titles and episodes.
 
 import { dayMs, now } from "./calendar.js";
 import { timesIn } from "./format.js";
@@ -10,8 +10,9 @@ import { refused } from "./request.js";
  * @import { State, Subject } from "./state.js"
  * @typedef {{ from: Date, to: Date }} Bounds
  * @typedef {Bounds & { label: string, keptSince?: Date }} Span `keptSince` is set where expiry has cut it short
- * @typedef {Bounds & { views: number, partial: boolean }} Interval
- * @typedef {{ episodeId: string, viewCount: number, views?: number }} EpisodeRow
+ * @typedef {Bounds & { views: number, partial: boolean, parts?: number[] }} Interval
+ * @typedef {{ value: string | null, views: number }} Slice
+ * @typedef {{ episodeId: string, name: string | null, viewCount: number, views?: number, breakdown?: Slice[] }} EpisodeRow
  */
 
 /** A period that has no figures, which is not the same as 0. */
@@ -30,6 +31,23 @@ export async function span(ask, state) {
   return { from, to, label: state.period === "dates" ? "In these dates" : periods[state.period].label };
 }
 
+/** The span to read beside the totals. For All time the totals do, unless tags are asked for, which only history has. @param {Ask} ask @param {State} state */
+export const spanIfAny = async (ask, state) => (state.period === "all" && !state.where && !state.by ? undefined : span(ask, state));
+
+/**
+ * Reads a list with the period's views. Totals are public and never expire, so it is read with those alone where it must be.
+ * @template T @param {Ask} ask @param {State} state @param {(kept?: Span) => Promise<T>} read
+ */
+export async function inPeriod(ask, state, read) {
+  try {
+    const kept = await spanIfAny(ask, state);
+    return { kept, ...(await read(kept)) };
+  } catch (error) {
+    if (!refused(error, "FORBIDDEN") && !(error instanceof NoHistory)) throw error;
+    return { kept: undefined, ...(await read()) };
+  }
+}
+
 /**
  * Selects fields of a subject. Several contents give an object each, from as many requests as the limits need.
  * @param {Ask} ask
@@ -40,14 +58,17 @@ export async function span(ask, state) {
  * @returns {Promise<any[]>}
  */
 export async function select(ask, subject, params, fields, variables) {
-  const { service, content, episode, contents } = subject;
+  const { service, content, episode, contents, group } = subject;
   const [own, root] =
     content && episode ? ["$content: ID!, $episode: ID!", "episode(serviceId: $service, contentId: $content, episodeId: $episode)"]
     : content ? ["$content: ID!", "content(serviceId: $service, contentId: $content)"]
     : contents ? ["$contents: [ID!]!", "contents(serviceId: $service, contentIds: $contents)"]
-    : ["", "service(serviceId: $service)"];
+    : [group ? "$group: ID!" : "", "service(serviceId: $service)"];
+  const ofGroup = group && !content && !contents;
   try {
-    return [(await ask(`query Select($service: ID! ${own} ${params}) { of: ${root} { ${fields} } }`, { service, content, episode, contents, ...variables })).of].flat();
+    const query = `query Select($service: ID! ${own} ${params}) { of: ${root} { ${ofGroup ? `group(groupId: $group) { ${fields} }` : fields} } }`;
+    const { of } = await ask(query, { service, content, episode, contents, group, ...variables });
+    return [ofGroup ? of.group : of].flat();
   } catch (error) {
     if (!refused(error, "LIMIT_EXCEEDED") || !contents?.[1]) throw error;
     const half = (/** @type {string[]} */ contents) => select(ask, { service, contents }, params, fields, variables);
@@ -56,10 +77,11 @@ export async function select(ask, subject, params, fields, variables) {
 }
 
 export const spanParams = "$from: Time!, $to: Time!";
+export const whereParam = "$where: [Tag!]";
 
 /** @param {Ask} ask @param {Subject} subject @param {Bounds} bounds */
 export const views = async (ask, subject, { from, to }) =>
-  from < to ? sum((await select(ask, subject, spanParams, "views(from: $from, to: $to)", { from, to })).map(({ views }) => views)) : 0;
+  from < to ? sum((await select(ask, subject, `${spanParams}, ${whereParam}`, "views(from: $from, to: $to, where: $where)", { from, to, where: subject.where })).map(({ views }) => views)) : 0;
 
 /**
  * The hours or days of a span, up to now. They add up to its views, since the API's whole intervals are cut at its ends.
@@ -68,13 +90,13 @@ export const views = async (ask, subject, { from, to }) =>
  */
 export async function history(ask, subject, { from, to }, step, zone) {
   const end = Math.min(to.getTime(), Math.max(now().getTime(), from.getTime() + 1));
-  const fields = "history(from: $from, to: $to, step: $step, timeZone: $zone) { start views }";
+  const fields = "history(from: $from, to: $to, step: $step, timeZone: $zone, where: $where) { start views }";
   /** @type {Map<number, number>} */
   const byStart = new Map();
   // A request has at most 1,000 intervals. The day that two share is read twice, and kept once.
   for (let start = from.getTime(); start < end; start += 900 * dayMs) {
-    const variables = { from: new Date(start), to: new Date(Math.min(end, start + 900 * dayMs)), step: step.toUpperCase(), zone };
-    const parts = await select(ask, subject, `${spanParams}, $step: Step!, $zone: String!`, fields, variables);
+    const variables = { from: new Date(start), to: new Date(Math.min(end, start + 900 * dayMs)), step: step.toUpperCase(), zone, where: subject.where };
+    const parts = await select(ask, subject, `${spanParams}, ${whereParam}, $step: Step!, $zone: String!`, fields, variables);
     parts[0]?.history.forEach((/** @type {any} */ { start }, /** @type {number} */ i) => byStart.set(Date.parse(start), sum(parts.map(({ history }) => history[i].views))));
   }
   const intervals = [...byStart].map(([start, views], i, all) => {
@@ -87,19 +109,38 @@ export async function history(ask, subject, { from, to }, step, zone) {
 }
 
 /**
- * A title's episodes in reading order, with their views in a span if one is given.
- * @param {Ask} ask @param {Subject} title @param {Bounds | undefined} bounds @param {number} most
+ * The first titles of a service or a group, by id.
+ * @param {Ask} ask @param {Subject} subject @param {string} fields @param {number} most
+ * @param {{ search?: string, prefix?: string }} [narrowed] for a service
+ * @returns {Promise<{ rows: any[], more: boolean }>}
+ */
+export async function list(ask, subject, fields, most, narrowed) {
+  const [params, args] = narrowed ? ["$search: String, $prefix: String", "search: $search, prefix: $prefix"] : ["", ""];
+  const connection = `contents(first: $first, after: $after, ${args}) { nodes { ${fields} } pageInfo { hasNextPage endCursor } }`;
+  const rows = [];
+  for (let after; ; ) {
+    const [{ contents }] = await select(ask, subject, `$first: Int!, $after: String, ${params}`, connection, { first: Math.min(most - rows.length, 1000), after, ...narrowed });
+    rows.push(...contents.nodes);
+    if (!contents.pageInfo.hasNextPage || rows.length >= most) return { rows, more: contents.pageInfo.hasNextPage };
+    after = contents.pageInfo.endCursor;
+  }
+}
+
+/**
+ * A title's episodes in reading order. With a span they have their views in it, divided by the tag `by` if there is one.
+ * @param {Ask} ask @param {Subject & { by?: string }} title @param {Bounds | undefined} bounds @param {number} most
  * @returns {Promise<{ rows: EpisodeRow[], total: number }>}
  */
-export async function episodes(ask, { service, content }, bounds, most) {
-  const fields = `episodes(first: $first, after: $after, orderBy: NATURAL) {
-    totalCount pageInfo { hasNextPage endCursor } nodes { episodeId viewCount ${bounds ? "views(from: $from, to: $to)" : ""} }
+export async function episodes(ask, { service, content, where, by }, bounds, most) {
+  const inSpan = `views(from: $from, to: $to, where: $where) ${by ? "breakdown(by: $by, from: $from, to: $to, where: $where) { value views }" : ""}`;
+  const fields = `episodes(first: $first, after: $after, orderBy: POSITION) {
+    totalCount pageInfo { hasNextPage endCursor } nodes { episodeId name viewCount ${bounds ? inSpan : ""} }
   }`;
-  const params = `$first: Int!, $after: String, ${bounds ? spanParams : ""}`;
+  const params = `$first: Int!, $after: String, ${bounds ? `${spanParams}, ${whereParam}, ${by ? "$by: String!" : ""}` : ""}`;
   const rows = [];
   for (let first = 1000, after; ; ) {
     try {
-      const [{ episodes: page }] = await select(ask, { service, content }, params, fields, { first, after, from: bounds?.from, to: bounds?.to });
+      const [{ episodes: page }] = await select(ask, { service, content }, params, fields, { first, after, from: bounds?.from, to: bounds?.to, where, by });
       rows.push(...page.nodes);
       if (!page.pageInfo.hasNextPage || rows.length >= most) return { rows, total: page.totalCount };
       after = page.pageInfo.endCursor;

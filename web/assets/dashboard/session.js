@@ -6,7 +6,7 @@ import { openDialog } from "./dialog.js";
 import { asker, refused } from "./request.js";
 import { current } from "./state.js";
 
-/** @typedef {{ token: string, role?: string, sub?: string, services?: string[], contents?: string[] }} Session */
+/** @typedef {{ token: string, role?: string, sub?: string, services?: string[], contents?: string[], groups?: string[] }} Session */
 
 const stored = "viewcount:token";
 
@@ -16,18 +16,15 @@ export let session = { token: "" };
 /** Fires "change". */
 export const sessions = new EventTarget();
 
-/** The titles that the token is confined to, if it is. */
-export const ownTitles = () => session.contents;
-
 /** The server has said that a token is no good, as against failing to say anything. */
 class BadToken extends Error {}
 
 /** What a token says of its holder. @param {string} token @returns {Session} */
 function sessionOf(token) {
-  const { role, sub, services, contents } = claims(token);
+  const { role, sub, services, contents, groups } = claims(token);
   // As on the server, a list that is null allows nothing.
   const ids = (/** @type {unknown} */ list) => (list === undefined ? undefined : Array.isArray(list) ? list : []);
-  return { token, role: typeof role === "string" ? role : undefined, sub, services: ids(services), contents: ids(contents) };
+  return { token, role: typeof role === "string" ? role : undefined, sub, services: ids(services), contents: ids(contents), groups: ids(groups) };
 }
 
 /** A signed token expires, so the tab keeps it through a reload. A fixed one stays in memory. @param {Session} next */

@@ -2,13 +2,17 @@
 
 import { isDay } from "./calendar.js";
 import { periods } from "./periods.js";
+import { filterOf } from "./tags.js";
 
 /**
- * @typedef {{ service: string, content?: string, episode?: string, contents?: string[] }} Subject
- *   a service, some of its contents, one content or one episode
+ * @import { Tag } from "./tags.js"
+ * @typedef {{ service: string, content?: string, episode?: string, contents?: string[], group?: string, where?: Tag[] }} Subject
+ *   a service, a group, some contents, one content or one episode, and the tags of the views that count
  * @typedef {ReturnType<typeof current>} State
  * @typedef {Record<string, string>} Changes in which an empty value restores the default
  */
+
+const tagPrefix = "tag.";
 
 export const params = () => new URLSearchParams(location.hash.slice(1));
 
@@ -23,14 +27,17 @@ function knownZone(timeZone) {
 }
 
 export function current() {
-  const { service = "", content = "", episode = "", view = "", q = "", period = "", from = "", to = "", step, zone } = Object.fromEntries(params());
+  const { service = "", content = "", episode = "", group = "", view = "", q = "", by = "", period = "", from = "", to = "", step, zone } = Object.fromEntries(params());
   const known = Object.hasOwn(periods, period) && (period !== "dates" || (isDay(from) && isDay(to)));
   return {
     service,
     content,
     episode,
+    group,
     view,
     q,
+    by,
+    where: filterOf([...params()].filter(([name]) => name.startsWith(tagPrefix)).map(([name, values]) => [name.slice(tagPrefix.length), values])),
     period: known ? /** @type {keyof typeof periods} */ (period) : "7d",
     from: from < to ? from : to,
     to: from < to ? to : from,
@@ -51,6 +58,9 @@ export function misread() {
 /** Where the reader is within a page's lists. Another page, or another ranking, starts at their tops. */
 export const fromTheTop = { titleRank: "", episodeRank: "", find: "", kind: "", after: "" };
 
+/** The change that filters by a tag, or with no values stops doing so. @param {string} name @param {string} values */
+export const filterBy = (name, values) => ({ ...fromTheTop, [tagPrefix + name]: values });
+
 /** The link to the current state with changes. @param {Changes} changes */
 export function link(changes) {
   const next = params();
@@ -61,8 +71,8 @@ export function link(changes) {
   return `#${next}`;
 }
 
-/** The link to another page, for the same service, period and zone. @param {Changes} place */
-export const linkTo = (place) => link({ view: "", q: "", content: "", episode: "", ...fromTheTop, ...place });
+/** The link to another page, for the same service, period, zone and tags. @param {Changes} place */
+export const linkTo = (place) => link({ view: "", q: "", content: "", episode: "", group: "", ...fromTheTop, ...place });
 
 /** Follows the user's choice. @param {Changes} changes */
 export const go = (changes) => location.assign(link(changes));

@@ -2,6 +2,7 @@
 
 import { h } from "../../dom.js";
 import { timeLabels } from "../axes.js";
+import { Legend, divide } from "../breakdown.js";
 import { dayMs, hourMs } from "../calendar.js";
 import { Chart } from "../chart.js";
 import { clearViews } from "../correct.js";
@@ -32,14 +33,16 @@ export function historyCard(page, subject, ...more) {
   const selection = session.role === "admin" && subject.content ? selectionBar(page, subject) : undefined;
   const chart = new Chart("Views over time", selection && ((range) => selection.show(range ? shown.slice(range[0], range[1] + 1) : [], () => chart.deselect())));
   const [own, remark] = [h("div", { className: "group" }), note()];
-  const plotted = h("div", {}, h("div", { className: "chart" }, chart.element), selection?.element ?? "");
+  const legend = new Legend();
+  const plotted = h("div", {}, h("div", { className: "chart" }, chart.element), legend.element, selection?.element ?? "");
 
   const panel = page.panel(
     async (ask) => {
       const kept = await span(ask, state);
-      return { kept, intervals: await history(ask, subject, kept, step, state.zone) };
+      const intervals = await history(ask, subject, kept, step, state.zone);
+      return { kept, intervals, breakdown: await divide(ask, state, subject, kept, step, intervals) };
     },
-    ({ kept, intervals }) => {
+    ({ kept, intervals, breakdown }) => {
       const start = intervals.findIndex(({ views }) => views !== 0);
       shown = state.period === "all" ? intervals.slice(Math.max(start, 0)) : intervals;
       const name = step === "hour" ? times.fullHour : times.fullDay;
@@ -49,13 +52,14 @@ export function historyCard(page, subject, ...more) {
         best.views > 0 ? figure(`Best ${step}`, count(best.views), name(best.from)) : "",
       );
       remark.textContent = kept.keptSince ? `History is kept from ${times.date(kept.keptSince)}. Earlier and undated views are only in the totals.` : "";
-      if (start < 0) return [notice("No views in this period", h("p", {}, subject.content ? "Ids are matched exactly, case and spaces included." : "")), remark];
+      if (start < 0) return [notice("No views in this period", h("p", {}, subject.where ? "None has the chosen tags." : subject.content ? "Ids are matched exactly, case and spaces included." : "")), remark];
 
       const labels = timeLabels(shown.map(({ from }) => from), step === "hour", times);
-      chart.draw(shown.map(({ from, views, partial }, i) => {
+      chart.draw(shown.map(({ from, views, parts, partial }, i) => {
         const part = i === shown.length - 1 ? "so far" : `from ${times.clock(from)}`;
-        return { key: from.getTime(), name: name(from), label: labels[i] ?? "", views, partial, remark: partial ? part : "" };
-      }));
+        return { key: from.getTime(), name: name(from), label: labels[i] ?? "", views, parts, partial, remark: partial ? part : "" };
+      }), breakdown?.layers);
+      legend.draw(breakdown);
       return [plotted, remark];
     },
     () => own.replaceChildren(),

@@ -1,15 +1,19 @@
 // The most viewed titles and episodes, a page at a time.
 
-import { h, idText, withVars } from "../../dom.js";
+import { h, withVars } from "../../dom.js";
 import { count } from "../format.js";
+import { ownTitles } from "../groups.js";
+import { named, titleLink } from "../names.js";
 import { Pager, lastRank, offsetOf, pageSize } from "../pager.js";
-import { card, footer, note, notice, table, titleLink } from "../parts.js";
-import { periods } from "../periods.js";
-import { NoHistory, select, span } from "../reports.js";
+import { card, footer, note, notice, table } from "../parts.js";
+import { bounds, periods } from "../periods.js";
+import { NoHistory, list, select, span } from "../reports.js";
 import { askRanking } from "../request.js";
 
 /**
  * @import { Page } from "../page.js"
+ * @import { Period } from "../periods.js"
+ * @import { Span } from "../reports.js"
  * @import { Ask } from "../request.js"
  * @import { Subject } from "../state.js"
  * @typedef {object} Entry
@@ -17,25 +21,35 @@ import { askRanking } from "../request.js";
  * @property {number} [views] absent where history is private
  * @property {number | null} previousRank
  * @property {number | null} [previousViews] null where the period before is unknown
- * @property {{ contentId: string, episodeId?: string, viewCount: number }} of
+ * @property {{ contentId: string, episodeId?: string, name: string | null, viewCount: number, content?: { name: string | null } }} of
  * @typedef {{ asOf: string, entries: Entry[] }} Ranking
  */
 
 /** @param {Page} page @param {Subject} subject @param {"Title" | "Episode"} kind */
-export function rankingCard(page, { service, contents: among }, kind) {
+export function rankingCard(page, subject, kind) {
   const { state, times } = page;
-  // The API ranks only its own periods.
-  const period = state.period === "dates" ? "7d" : state.period;
-  const [field, of] = kind === "Title" ? ["topContents", "content { contentId viewCount }"] : ["topEpisodes", "episode { contentId episodeId viewCount }"];
-  const query = `query Top($service: ID!, $period: Period!, $zone: String!, $among: [ID!], $offset: Int!, $first: Int!, $figures: Boolean!) {
-    top: ${field}(serviceId: $service, period: $period, timeZone: $zone, among: $among, offset: $offset, first: $first) {
+  const { service, contents: among, group, where } = subject;
+  const period = /** @type {Period} */ (periods[state.period]);
+  // Totals have no tags, so under a filter All time is all the history that is kept.
+  const bySpan = !period.ranking || (state.period === "all" && Boolean(where));
+  const byTotals = state.period === "all" && !bySpan;
+  const [field, of] = kind === "Title" ? ["topContents", "content { contentId name viewCount }"] : ["topEpisodes", "episode { contentId episodeId name viewCount content { name } }"];
+  const query = `query Top($service: ID!, $period: Period! = LAST_24_HOURS, $from: Time, $to: Time, $zone: String!, $among: [ID!], $group: ID, $where: [Tag!], $offset: Int!, $first: Int!, $figures: Boolean!) {
+    top: ${field}(serviceId: $service, period: $period, from: $from, to: $to, timeZone: $zone, among: $among, group: $group, where: $where, offset: $offset, first: $first) {
       asOf entries { rank previousRank ... @include(if: $figures) { views previousViews } of: ${of} }
     }
   }`;
-  /** @param {Ask} ask @param {number} offset */
-  const readPage = async (ask, offset) => {
-    const variables = { service, period: periods[period].ranking, zone: state.zone, among, offset, first: Math.min(pageSize + 1, lastRank - offset) };
+  /** @param {Ask} ask @param {number} offset @param {Span} [kept] */
+  const readPage = async (ask, offset, kept) => {
+    const when = kept && bySpan ? { from: kept.from, to: new Date(Math.min(kept.to.getTime(), bounds({ ...state, period: "24h" }).to.getTime())) } : { period: period.ranking };
+    const variables = { service, ...when, zone: state.zone, among, group, where, offset, first: Math.min(pageSize + 1, lastRank - offset) };
     return { .../** @type {Ranking} */ ((await askRanking(ask, query, variables)).top), offset };
+  };
+  /** A creator's hidden titles. If this fails, the ranking only lacks a remark. @param {Ask} ask */
+  const readHidden = async (ask) => {
+    const fields = "contentId name hidden";
+    const own = among ? select(ask, subject, "", fields) : ownTitles() && list(ask, subject, fields, 1000).then(({ rows }) => rows);
+    return ((await own?.catch(() => [])) ?? []).filter(({ hidden }) => hidden);
   };
   const pager = new Pager(`${kind.toLowerCase()}Rank`, () => panel.refresh());
   const asOfNote = note();
@@ -43,35 +57,31 @@ export function rankingCard(page, { service, contents: among }, kind) {
   const panel = page.panel(
     async (ask) => {
       // No other period reaches past the shortest history.
-      const { keptSince } = period === "last-month" ? await span(ask, state) : {};
-      if (keptSince) throw new NoHistory(`History before ${times.date(keptSince)} has expired, so last month cannot be ranked.`);
-      const [ranking, own] = await Promise.all([
-        pageOrLast((offset) => readPage(ask, offset), pager.offset),
-        // If this fails, the ranking only lacks a remark.
-        among ? select(ask, { service, contents: among }, "", "contentId hidden").catch(() => []) : [],
-      ]);
-      return { ...ranking, hidden: own.filter(({ hidden }) => hidden).map(({ contentId }) => contentId) };
+      const kept = bySpan || state.period === "last-month" ? await span(ask, state) : undefined;
+      if (kept?.keptSince && !bySpan) throw new NoHistory(`History before ${times.date(kept.keptSince)} has expired, so last month cannot be ranked.`);
+      const [ranking, hidden] = await Promise.all([pageOrLast((offset) => readPage(ask, offset, kept), pager.offset), readHidden(ask)]);
+      return { ...ranking, hidden, label: kept?.label ?? period.label };
     },
-    ({ asOf, entries, offset, hidden }) => {
+    ({ asOf, entries, offset, hidden, label }) => {
       pager.arrived(offset, entries.length > pageSize);
-      asOfNote.textContent = `As of ${times.clock(new Date(asOf))}${period === state.period ? "" : ". A date range cannot be ranked, so this is the last 7 days."}`;
+      asOfNote.textContent = `As of ${times.clock(new Date(asOf))}`;
       const shown = entries.slice(0, pageSize);
       const tickers = shown.map(({ of }) => ({ service, content: of.contentId, episode: of.episodeId, element: h("span", {}, count(of.viewCount)) }));
-      page.follow(query, period === "all" ? [] : tickers);
+      page.follow(query, byTotals ? [] : tickers);
       const most = shown[0]?.views;
       const compared = most ? shown.every(({ previousViews }) => previousViews !== null) : shown.some(({ previousRank }) => previousRank !== null);
       const rows = shown.map((entry, i) => [
         count(entry.rank),
         compared ? movement(entry) : "",
-        withVars(titleLink(entry.of.contentId, entry.of.episodeId), { share: (entry.views ?? 0) / (most ?? 1) }),
+        withVars(titleLink(entry.of.contentId, entry.of.episodeId, (_, episode) => (episode ? entry.of : (entry.of.content ?? entry.of)).name), { share: (entry.views ?? 0) / (most ?? 1) }),
         entry.views === undefined ? "" : count(entry.views),
         tickers[i]?.element ?? "",
       ]);
       /** @type {[string, string][]} */
-      const columns = [["#", "rank"], ["Change", compared ? "change" : "absent"], [kind, ""], [periods[period].label, most ? "number strong" : "absent"], ["All views", "number minor"]];
-      const leftOut = hidden.length > 0 && ["Left out of rankings by an admin, and still counting: ", ...hidden.flatMap((id, i) => [i ? ", " : "", idText(id)])];
+      const columns = [["#", "rank"], ["Change", compared ? "change" : "absent"], [kind, ""], [label, most ? "number strong" : "absent"], ["All views", "number minor"]];
+      const leftOut = hidden.length > 0 && ["Left out of rankings by an admin, and still counting: ", ...hidden.flatMap(({ contentId, name }, i) => [i ? ", " : "", named(contentId, name)])];
       const unseen = most === undefined ? note("Ranked by views in the period, which are private.") : "";
-      if (rows.length > 0) return [table(columns.slice(0, period === "all" ? 4 : 5), rows), unseen, leftOut ? note(...leftOut) : ""];
+      if (rows.length > 0) return [table(columns.slice(0, byTotals ? 4 : 5), rows), unseen, leftOut ? note(...leftOut) : ""];
       if (leftOut) return [notice("Hidden from rankings", h("p", {}, ...leftOut))];
       return [notice("No views in this period", h("p", {}, `New views can take a minute to be ranked${among ? "" : ", and hidden titles are left out"}.`))];
     },

@@ -2,11 +2,12 @@
 
 import { h, idText } from "../../dom.js";
 import { count, signed } from "../format.js";
-import { button, card, footer, heading, note, notice, table, titleLink } from "../parts.js";
-import { ownTitles } from "../session.js";
+import { ownTitles } from "../groups.js";
+import { readNames, titleLink } from "../names.js";
+import { button, card, footer, heading, note, notice, table } from "../parts.js";
 import { go, params, record } from "../state.js";
 
-/** @import { Page } from "../page.js" @import { Ask } from "../request.js" */
+/** @import { Names } from "../names.js" @import { Page } from "../page.js" @import { Ask } from "../request.js" */
 
 const pageSize = 25;
 const mostScanned = 10_000;
@@ -21,14 +22,14 @@ const query = `query Corrections($service: ID!, $content: ID, $first: Int!, $aft
 /** @type {Record<string, string>} */
 const actions = { CLEAR: "Cleared", MOVE: "Moved", HIDE: "Hidden", SHOW: "Shown", INCREMENT: "Added", DECREMENT: "Subtracted", IMPORT: "Imported" };
 
-/** A correction's cells. A move has no sign, since it neither adds nor takes away. @param {Page} page @param {any} correction */
-function cells({ times }, { at, kind, actor, reason, contentId, episodeId, views, toContentId, toEpisodeId, from, to }) {
+/** A correction's cells. A move has no sign, since it neither adds nor takes away. @param {Page} page @param {Names | undefined} names @param {any} correction */
+function cells({ times }, names, { at, kind, actor, reason, contentId, episodeId, views, toContentId, toEpisodeId, from, to }) {
   const moment = (/** @type {string} */ time) => times.moment(new Date(time));
   const dated = [from && `${kind === "CLEAR" ? "from" : "dated"} ${moment(from)}`, to && `until ${moment(to)}`].filter(Boolean).join(" ");
   return [
     moment(at),
     h("span", { className: "tag" }, actions[kind] ?? kind),
-    h("div", {}, contentId ? titleLink(contentId, episodeId ?? "") : "", toContentId ? note("to ", titleLink(toContentId, toEpisodeId)) : note(dated)),
+    h("div", {}, contentId ? titleLink(contentId, episodeId, names) : "", toContentId ? note("to ", titleLink(toContentId, toEpisodeId, names)) : note(dated)),
     views ? (toContentId ? count : signed)(views) : "",
     h("bdi", {}, reason ?? ""),
     h("bdi", {}, actor),
@@ -40,7 +41,7 @@ function cells({ times }, { at, kind, actor, reason, contentId, episodeId, views
  * so one kind is picked out here.
  * @param {Ask} ask
  * @param {{ service: string, content?: string, kind: string, after?: string }} asked
- * @returns {Promise<{ nodes: unknown[], next?: string }>}
+ * @returns {Promise<{ nodes: any[], next?: string }>}
  */
 async function read(ask, { service, content, kind, after }) {
   const first = kind ? 500 : pageSize + 1;
@@ -77,14 +78,19 @@ export function corrections(page) {
     panel.refresh();
   };
   const panel = page.panel(
-    async (ask) => ({ here: cursors, ...(await read(ask, { service, content, kind, after: cursors.at(-1) })) }),
-    ({ here, nodes, next }) => {
+    async (ask) => {
+      const here = cursors;
+      const { nodes, next } = await read(ask, { service, content, kind, after: here.at(-1) });
+      const mentioned = nodes.flatMap((node) => [node, { contentId: node.toContentId, episodeId: node.toEpisodeId }]);
+      return { here, nodes, next, names: await readNames(ask, service, mentioned).catch(() => undefined) };
+    },
+    ({ here, nodes, next, names }) => {
       const turns = footer(button("Newer", here.length > 0, turn(here.slice(0, -1))), button("Older", Boolean(next), turn([...here, next ?? ""])));
       if (nodes.length === 0) {
         const why = next ? `None is among these ${count(mostScanned)}. Older ones may be.` : "Every change that an admin makes is recorded here.";
         return [notice(kind ? "No corrections of this kind" : "No corrections", h("p", {}, why)), next || here.length > 0 ? turns : ""];
       }
-      const rows = nodes.map((node) => cells(page, node));
+      const rows = nodes.map((node) => cells(page, names, node));
       const log = table([["When", "when"], ["Action", "kind"], ["Title", "of"], ["Views", "number strong"], ["Reason", "why"], ["By", "who"]], rows);
       log.className = "log";
       return [log, turns];

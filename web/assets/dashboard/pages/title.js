@@ -5,21 +5,25 @@ import { episodesCard } from "../cards/episodes.js";
 import { historyCard } from "../cards/history.js";
 import { setHidden } from "../correct.js";
 import { count } from "../format.js";
-import { figure, heading, titleLink } from "../parts.js";
+import { ownGroups } from "../groups.js";
+import { groupText, named, readNames, titleLink } from "../names.js";
+import { figure, heading } from "../parts.js";
+import { periods } from "../periods.js";
 import { NoHistory, select, span, spanParams } from "../reports.js";
 import { refused } from "../request.js";
 import { session } from "../session.js";
 import { linkTo } from "../state.js";
 
-/** @import { Page } from "../page.js" */
+/** @import { Page } from "../page.js" @import { Period } from "../periods.js" */
 
 const redrawMs = 3000;
+const mostRanked = 8; // each is a ranking for the server to make
 
 /** @param {Page} page */
 export function title(page) {
-  const { service, content, episode } = page.state;
+  const { service, content, episode, where } = page.state;
   const total = h("span");
-  const history = historyCard(page, { service, content, episode }, uniqueViewers(page), figure("All views", total));
+  const history = historyCard(page, { service, content, episode, where }, uniqueViewers(page), figure("All views", total));
 
   // A change may be a backfill, so the history is read again and not guessed from the total.
   let timer = 0;
@@ -30,8 +34,56 @@ export function title(page) {
     }, redrawMs);
   });
 
-  if (episode) return [heading(h("span", {}, "Episode of ", titleLink(content)), idText(episode)), history.element];
-  return [heading("Title", idText(content), session.token ? standing(page) : ""), history.element, episodesCard(page)];
+  // The ids stand alone until the names come, or if they cannot.
+  const [name, parent] = [h("span", {}, idText(episode || content)), h("span", {}, titleLink(content))];
+  page.panel(
+    (ask) => readNames(ask, service, [{ contentId: content, episodeId: episode }]),
+    (names) => {
+      update(name, [named(episode || content, names(content, episode))]);
+      update(parent, [titleLink(content, "", names)]);
+      document.title = [episode && (names(content, episode) ?? episode), names(content) ?? content, service, "viewcount"].filter(Boolean).join(" · ");
+      return [];
+    },
+  );
+
+  if (episode) return [heading(h("span", {}, "Episode of ", parent), name), history.element];
+  return [heading("Title", name, session.token ? standing(page) : "", ranks(page)), history.element, episodesCard(page)];
+}
+
+/** Leaves what has not changed, and so the focus too. @param {HTMLElement} element @param {Node[]} nodes */
+function update(element, nodes) {
+  if (element.textContent !== nodes.map((node) => node.textContent).join("")) element.replaceChildren(...nodes);
+}
+
+/** The title's groups, with its rank in each and in the service. @param {Page} page */
+function ranks(page) {
+  const { state } = page;
+  const { ranking, label } = /** @type {Period} */ (periods[state.period]);
+  const element = h("p", { className: "chips" });
+  page.panel(
+    async (ask) => {
+      /** @type {string[]} */
+      const groups = (await select(ask, state, "", "groups"))[0].groups;
+      // A title's rank takes neither dates nor tags.
+      if (!ranking || state.where) return { groups, places: {} };
+      const ranked = groups.slice(0, mostRanked);
+      const fields = ranked.map((_, i) => `in${i}: rank(period: $period, timeZone: $zone, group: $in${i})`).join(" ");
+      const params = `$period: Period!, $zone: String!, ${ranked.map((_, i) => `$in${i}: ID`)}`;
+      const variables = { period: ranking, zone: state.zone, ...Object.fromEntries(ranked.map((id, i) => [`in${i}`, id])) };
+      const [places] = await select(ask, state, params, `all: rank(period: $period, timeZone: $zone) ${fields}`, variables).catch(() => [{}]);
+      return { groups, places };
+    },
+    ({ groups, places }) => {
+      const place = (/** @type {number | null} */ rank) => (rank ? h("b", { title: `Its rank: ${label}` }, ` #${count(rank)}`) : "");
+      const chip = (/** @type {string} */ group, /** @type {number} */ i) => {
+        const text = [...groupText(group), place(places[`in${i}`])];
+        return (ownGroups()?.includes(group) ?? true) ? h("a", { className: "chip", href: linkTo({ group }) }, ...text) : h("span", { className: "chip" }, ...text);
+      };
+      update(element, [...(places.all ? [h("span", { className: "chip" }, "Overall", place(places.all))] : []), ...groups.map(chip)]);
+      return [];
+    },
+  );
+  return element;
 }
 
 /** @param {Page} page */
