@@ -1,12 +1,13 @@
 package storetest
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"viewcount/views"
@@ -146,32 +147,51 @@ func deferredTags(s *Site) {
 	Equal(s.T, "the slices", s.Slices(key("c", "1"), "country", ""), map[string]int64{"": 1, "KR": 2, "JP": 1})
 }
 
-// tagsUnderTraffic moves an episode while it is viewed. Every view has one tag, so none may end up without it.
+// A meddler calls meddle just before the next read of the whole history that covers a slot.
+type meddler struct {
+	views.Store
+	slot   views.Slot
+	meddle atomic.Pointer[func()]
+}
+
+func (m *meddler) Sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error {
+	if m.meddle.Load() != nil && in[0] <= m.slot && m.slot < in[len(in)-1] {
+		(*m.meddle.Swap(nil))()
+	}
+	return m.Store.Sums(ctx, service, of, in, yield)
+}
+
+// tagsUnderTraffic has a view arrive between a move's reads of the tagged views and of the whole. Every view
+// has a tag, so none may end up without it.
 func tagsUnderTraffic(s *Site) {
+	m, open := &meddler{}, s.open
+	s.open = func(t *testing.T) views.Store { m.Store = open(t); return m }
 	s.Redeclare("country=KR")
-	var viewers sync.WaitGroup
-	var moved atomic.Bool
-	var sent atomic.Int64
-	for range 4 {
-		viewers.Go(func() {
-			for i := 0; i < 20_000 && !moved.Load(); i++ {
-				if s.Send(s.tagged("c", "1", "country=KR", 1))[0] == string(views.Counted) {
-					sent.Add(1)
-				}
+	for i, tt := range []struct {
+		ago    time.Duration
+		before int64
+	}{{0, 5}, {2 * day, 5}, {2 * day, 0}} {
+		from, to := key(fmt.Sprint("from", i), "1"), key(fmt.Sprint("to", i), "1")
+		view := s.tagged(from.Content, from.Episode, "country=KR", 1)
+		view.At = new(s.Now().Add(-tt.ago))
+		for range tt.before {
+			s.Expect(view, views.Counted)
+		}
+		answer := make(chan []string, 1)
+		m.slot = views.SlotOf(*view.At)
+		m.meddle.Store(new(func() {
+			sent := make(chan struct{})
+			go func() { answer <- s.Send(view); close(sent) }()
+			select {
+			case <-sent:
+			case <-time.After(300 * time.Millisecond): // it is held back
 			}
-		})
+		}))
+		must(s.Corrector.Move(admin(), correct.Move{Service: s.Service, From: from, To: to, Reason: "r", IdempotencyKey: fmt.Sprint(i)}))(s.T)
+		Equal(s.T, "the view's answer", <-answer, []string{"COUNTED"})
+		left, moved := s.Slices(from, "country", ""), s.Slices(to, "country", "")
+		Equal(s.T, fmt.Sprintf("untagged views left and moved, and all tagged, in %+v", tt), []int64{left[""], moved[""], left["KR"] + moved["KR"]}, []int64{0, 0, tt.before + 1})
 	}
-	var err error
-	for i := 0; i < 3 && err == nil; i++ {
-		_, err = s.Corrector.Move(admin(), correct.Move{Service: s.Service, From: key("c", "1"), To: key("d", "1"), Reason: "r", IdempotencyKey: fmt.Sprint(i)})
-	}
-	moved.Store(true)
-	viewers.Wait()
-	Equal(s.T, "the moves' error", err, nil)
-	for _, content := range []string{"c", "d"} {
-		Equal(s.T, "the untagged views of "+content, s.Slices(key(content, ""), "country", "")[""], 0)
-	}
-	Equal(s.T, "all", s.Slices(views.Key{}, "country", "")["KR"], sent.Load())
 }
 
 // retaggedRankings gives views a tag, which changes no total, and expects a ranking by it to notice.
