@@ -43,6 +43,11 @@ models:
   EpisodeRanking: {model: viewcount/resolvers/loaders.Ranking}
   RankedContent: {model: viewcount/resolvers/loaders.Ranked}
   RankedEpisode: {model: viewcount/resolvers/loaders.Ranked}
+  Statement: {model: viewcount/resolvers/loaders.Statement}
+  StatementLine: {model: viewcount/resolvers/loaders.StatementLine}
+  StatementLineConnection: {model: viewcount/resolvers/loaders.StatementLineConnection}
+  StatementLineEdge: {model: viewcount/resolvers/loaders.StatementLineEdge}
+  TagValue: {model: viewcount/views.Tag}
   Node: {model: viewcount/resolvers/loaders.Node}
 
   # Federation is graph/federation.go. gqlgen's plugin would offer the whole schema, and load entities type by type.

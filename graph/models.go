@@ -10,9 +10,11 @@ import (
 
 // The record of an admin's write.
 type Correction struct {
+	// What `revertCorrection` takes. A dry run has none.
+	ID *string `json:"id,omitempty"`
 	// When it was made.
 	At time.Time `json:"at"`
-	// `CLEAR`, `MOVE`, `HIDE`, `SHOW`, `INCREMENT`, `DECREMENT`, `IMPORT` or `REPAIR`. More may be added.
+	// `CLEAR`, `MOVE`, `HIDE`, `SHOW`, `INCREMENT`, `DECREMENT`, `IMPORT`, `REPAIR`, `REVERT` or `STATEMENT`. More may be added.
 	Kind string `json:"kind"`
 	// A signed token's subject, or a short fingerprint of a fixed token.
 	Actor  string  `json:"actor"`
@@ -30,6 +32,10 @@ type Correction struct {
 	From *time.Time `json:"from,omitempty"`
 	// The end of the range that was cleared.
 	To *time.Time `json:"to,omitempty"`
+	// For a `REVERT`, the `id` of the correction that it undid.
+	Reverts *string `json:"reverts,omitempty"`
+	// The `id` of the `REVERT` that undid this one, if any has.
+	RevertedBy *string `json:"revertedBy,omitempty"`
 }
 
 // A page of corrections, as a Relay cursor connection.

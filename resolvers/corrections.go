@@ -11,10 +11,23 @@ import (
 	"viewcount/views/correct"
 )
 
-func (m mutation) ClearViews(ctx context.Context, serviceID, contentID string, episodeID *string, from, to *time.Time, reason, idempotencyKey string) (*graph.Correction, error) {
-	return corrected(m.domain.Corrector.Clear(callerOf(ctx), correct.Clearing{
-		Service: serviceID, Content: contentID, Episode: episodeID, From: from, To: to, Reason: reason, IdempotencyKey: idempotencyKey,
-	}))
+func (m mutation) ClearViews(ctx context.Context, serviceID, contentID string, episodeID *string, from, to *time.Time, reason, idempotencyKey string, where []*scalar.Tag, above *int32, dryRun bool) (*graph.Correction, error) {
+	req := correct.Clearing{
+		Service: serviceID, Content: contentID, Episode: episodeID, From: from, To: to, Where: scalar.Tags(where), DryRun: dryRun,
+		Reason: reason, IdempotencyKey: idempotencyKey,
+	}
+	if above != nil {
+		req.Above = new(int64(*above))
+	}
+	return corrected(m.domain.Corrector.Clear(callerOf(ctx), req))
+}
+
+func (m mutation) RevertCorrection(ctx context.Context, serviceID, id, reason, idempotencyKey string) (*graph.Correction, error) {
+	return corrected(m.domain.Corrector.Revert(ctx, callerOf(ctx), correct.Reversal{Service: serviceID, ID: id, Reason: reason, IdempotencyKey: idempotencyKey}))
+}
+
+func (m mutation) CloseStatement(ctx context.Context, serviceID, name string, from, to time.Time) (*loaders.Statement, error) {
+	return loaders.CloseStatement(ctx, serviceID, name, from, to)
 }
 
 func (m mutation) MoveEpisode(ctx context.Context, serviceID string, from, to scalar.EpisodeKey, reason, idempotencyKey string) (*graph.Correction, error) {
@@ -65,5 +78,6 @@ func correctionOf(r audit.Record) *graph.Correction {
 		At: r.At.UTC().Truncate(time.Millisecond), Kind: string(r.Kind), Actor: r.Actor, Reason: orNull(r.Reason), Views: r.Views,
 		ContentID: orNull(r.Key.Content), EpisodeID: orNull(r.Key.Episode),
 		ToContentID: orNull(r.Target.Content), ToEpisodeID: orNull(r.Target.Episode), From: r.From, To: r.To,
+		ID: orNull(r.ID), Reverts: orNull(r.Reverts), RevertedBy: orNull(r.RevertedBy),
 	}
 }

@@ -17,17 +17,18 @@ import (
 var version string
 
 type commands struct {
-	Serve    serveCmd    `cmd:"" default:"withargs" help:"Run the server. This is the default command."`
-	Demo     demoCmd     `cmd:"" help:"Run the server on a temporary store, with two months of generated traffic."`
-	Migrate  migrateCmd  `cmd:"" help:"Create the keyspace and tables in Cassandra."`
-	Upgrade  upgradeCmd  `cmd:"" help:"Move a store to the newest format."`
-	Reshard  reshardCmd  `cmd:"" help:"Move a site on Cassandra to a store with other shards."`
-	Check    checkCmd    `cmd:"" help:"Say whether a store is set up to keep counts exact, and its totals are right."`
-	Import   importCmd   `cmd:"" help:"Add counts from a CSV file, through a running server."`
-	Export   exportCmd   `cmd:"" help:"Write a running server's counts as CSV."`
-	Describe describeCmd `cmd:"" help:"Load names, groups and positions from a CSV file, through a running server."`
-	Backup   backupCmd   `cmd:"" help:"Copy a running server's embedded store."`
-	Token    tokenCmd    `cmd:"" help:"Print a signed token."`
+	Serve     serveCmd     `cmd:"" default:"withargs" help:"Run the server. This is the default command."`
+	Demo      demoCmd      `cmd:"" help:"Run the server on a temporary store, with two months of generated traffic."`
+	Migrate   migrateCmd   `cmd:"" help:"Create the keyspace and tables in Cassandra."`
+	Upgrade   upgradeCmd   `cmd:"" help:"Move a store to the newest format."`
+	Reshard   reshardCmd   `cmd:"" help:"Move a site on Cassandra to a store with other shards."`
+	Check     checkCmd     `cmd:"" help:"Say whether a store is set up to keep counts exact, and its totals are right."`
+	Import    importCmd    `cmd:"" help:"Add counts from a CSV file, through a running server."`
+	Export    exportCmd    `cmd:"" help:"Write a running server's counts as CSV."`
+	Describe  describeCmd  `cmd:"" help:"Load names, groups and positions from a CSV file, through a running server."`
+	Statement statementCmd `cmd:"" help:"Write a closed statement as CSV, through a running server."`
+	Backup    backupCmd    `cmd:"" help:"Copy a running server's embedded store."`
+	Token     tokenCmd     `cmd:"" help:"Print a signed token."`
 
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }

@@ -44,6 +44,9 @@ func Seed(ctx context.Context, domain *core.Core, now time.Time) error {
 	if err := story(ctx, domain, now); err != nil {
 		return fmt.Errorf("generating corrections: %w", err)
 	}
+	if err := closeMonths(ctx, domain, now); err != nil {
+		return fmt.Errorf("closing statements: %w", err)
+	}
 	return nil
 }
 

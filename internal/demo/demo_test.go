@@ -68,7 +68,11 @@ func TestSeed(t *testing.T) {
 	for _, r := range must(domain.Corrector.List(ctx, access.Caller{Role: access.Admin}, demo.Service, nil, "", 100)) {
 		kinds = append(kinds, r.Kind)
 	}
-	storetest.Equal(t, "the corrections", kinds, []audit.Kind{audit.Hide, audit.Clear, audit.Move, audit.Increment, audit.Import})
+	storetest.Equal(t, "the corrections", kinds, []audit.Kind{audit.Closing, audit.Clear, audit.Closing, audit.Hide, audit.Clear, audit.Move, audit.Increment, audit.Import})
+	months := must(domain.Statements.List(ctx, access.Caller{Role: access.Admin}, demo.Service, 3))
+	if last := months[0].Record.Statement; len(months) != 2 || last.Views <= 0 || last.Adjustments > -2000 {
+		t.Errorf("there are %d statements, and the last is %+v", len(months), last)
+	}
 	lastMonth := ranking.Request{Service: demo.Service, Period: views.LastMonth, TimeZone: demo.Zone, First: 100}
 	storetest.Equal(t, "titles ranked, of ten with one hidden", len(must(domain.Rankings.TopContents(ctx, lastMonth)).Entries), 9)
 	storetest.Equal(t, "the trending title", must(domain.Rankings.Trending(ctx, lastMonth)).Entries[0].Content, "열세 번째 환승역")

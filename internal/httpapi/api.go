@@ -114,6 +114,7 @@ func New(domain *core.Core, opts Options) *Handler {
 	mux.HandleFunc("POST /beacon", timed("/beacon", a.beacon))
 	mux.HandleFunc("POST /import", timed("/import", a.admin("import", a.givingWay(a.importChunk))))
 	mux.HandleFunc("GET /export", a.export)
+	mux.HandleFunc("GET /statement", a.statement)
 	mux.HandleFunc("GET /backup", a.admin("backup", a.backup()))
 	mux.HandleFunc("GET /badge.svg", timed("/badge.svg", a.badge))
 	mux.HandleFunc("GET /healthz", healthy)

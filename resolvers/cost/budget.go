@@ -51,7 +51,7 @@ type Budget struct {
 	paidFor  []string // the valid documents, each of which is validated and charged once
 	zones    []string // of topEpisodes
 
-	groupTotals, groupDays int64 // atomic
+	groupTotals, groupDays, statementReads int64 // atomic
 }
 
 // Document charges for a text before it is validated, unless the request has paid for it. Whether an

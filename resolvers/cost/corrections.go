@@ -7,6 +7,7 @@ const (
 	correctionWrites = 50
 	// A reason's quotes and line breaks are escaped.
 	maxReasonBytes = 2 * audit.MaxReasonBytes
+	recordIDBytes  = 40
 )
 
 func correction(c *call) { c.writes(correctionWrites) }

@@ -41,6 +41,7 @@ func rules() map[string]map[string]rule {
 		contentID = rule{text: func(ids idBytes) int { return ids.content }}
 		episodeID = rule{text: func(ids idBytes) int { return ids.episode }}
 		storedID  = rule{text: fixed(anyID)}
+		recordID  = rule{text: fixed(recordIDBytes)}
 		cursor    = rule{text: fixed(scalar.MaxCursorBytes)}
 		page      = rule{length: func(c *call) int { return c.in.page }}
 		lookup    = rule{charge: func(c *call) { c.named(); c.keys(1) }}
@@ -74,10 +75,13 @@ func rules() map[string]map[string]rule {
 			"incrementView":  write,
 			"incrementViews": {length: manyViews},
 			"decrementView":  write,
-			"clearViews":     {charge: correction},
+			"clearViews":     {charge: func(c *call) { c.where(); correction(c) }},
 			"moveEpisode":    {charge: correction},
 			"setHidden":      {charge: correction},
 			"describe":       {charge: describe},
+
+			"revertCorrection": {charge: correction},
+			"closeStatement":   {charge: correction},
 		},
 		"Subscription": {"episodeChanged": lookup, "contentChanged": lookup},
 
@@ -121,6 +125,8 @@ func rules() map[string]map[string]rule {
 			"contents":     {charge: listContents},
 			"historySince": free,
 			"group":        free,
+			"statement":    {charge: func(c *call) { c.keys(statementKeys) }},
+			"statements":   {length: listStatements},
 			"groups":       {length: groupsOfService, text: fixed(anyID)},
 
 			"uniqueViewers": {charge: viewers},
@@ -137,7 +143,21 @@ func rules() map[string]map[string]rule {
 			"at": free, "views": free, "from": free, "to": free,
 			"kind": {text: fixed(len(audit.Increment))}, "actor": storedID, "reason": {text: fixed(maxReasonBytes)},
 			"contentId": storedID, "episodeId": storedID, "toContentId": storedID, "toEpisodeId": storedID,
+			"id": recordID, "reverts": recordID, "revertedBy": recordID,
 		},
+		"Statement": {
+			"name": storedID, "from": free, "to": free, "closedAt": free, "actor": storedID, "digest": {text: fixed(digestBytes)},
+			"views": free, "adjustments": free, // a creator's are paid for as they are read
+			"lines": {charge: listLines},
+		},
+		"StatementLine": {
+			"contentId": storedID, "episodeId": storedID, "adjusts": storedID, "views": free,
+			"tags": {length: tagsOfLine},
+		},
+		"StatementLineConnection": {"edges": page, "nodes": page, "pageInfo": free},
+		"StatementLineEdge":       {"cursor": cursor, "node": free},
+		"TagValue":                {"name": {text: fixed(views.MaxTagBytes)}, "value": {text: fixed(maxTagText)}},
+
 		"CorrectionConnection": {"edges": page, "nodes": page, "pageInfo": free},
 		"CorrectionEdge":       {"cursor": cursor, "node": free},
 

@@ -151,7 +151,16 @@ func (p *Policy) MayAdminister(caller Caller, action, service string, key views.
 
 // ExportScope returns what the caller may export of a service, or of all if service is "". Groups differ from
 // service to service, so a token with any covers no content of all.
-func (p *Policy) ExportScope(caller Caller, service string) (scope Scope, err error) {
+func (p *Policy) ExportScope(caller Caller, service string) (Scope, error) {
+	return p.analystScope(caller, "export", service)
+}
+
+// StatementScope returns the lines that the caller may read of a service's statements, whatever else is public.
+func (p *Policy) StatementScope(caller Caller, service string) (Scope, error) {
+	return p.analystScope(caller, "a statement", service)
+}
+
+func (p *Policy) analystScope(caller Caller, action, service string) (scope Scope, err error) {
 	if g := caller.grant; g != nil {
 		if scope = g.scope; g.lapse() != "" {
 			caller = caller.anonymous(g.lapse())
@@ -160,7 +169,7 @@ func (p *Policy) ExportScope(caller Caller, service string) (scope Scope, err er
 		}
 	}
 	if caller.Role != Admin && caller.Role != Analyst {
-		return Scope{}, caller.refusal("export needs the server's --admin-token, or an admin's or an analyst's signed token")
+		return Scope{}, caller.refusal(action + " needs the server's --admin-token, or an admin's or an analyst's signed token")
 	}
 	if g := caller.grant; g != nil && g.groups != nil {
 		scope.Contents, err = p.inGroups(g, service)

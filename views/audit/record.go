@@ -23,6 +23,8 @@ const (
 	Hide      Kind = "HIDE"
 	Show      Kind = "SHOW"
 	Repair    Kind = "REPAIR"
+	Revert    Kind = "REVERT"
+	Closing   Kind = "STATEMENT"
 )
 
 // A Record is one write of an admin. Its JSON is a stored format.
@@ -39,10 +41,41 @@ type Record struct {
 	Key views.Key `json:",omitzero"`
 	// Target is where a move put the views.
 	Target views.Key `json:",omitzero"`
-	// From and To bound a clearing. From alone is also the date of an increment or a decrement.
+	// From and To bound a clearing or a statement. From alone is also the date of an increment or a decrement.
 	From, To *time.Time `json:",omitempty"`
 	// File names an import's file by its rows.
 	File string `json:",omitempty"`
+	// Where and Above aim a clearing.
+	Where views.Where `json:",omitempty"`
+	Above *int64      `json:",omitempty"`
+
+	// Turn and Parts say where a job's deltas are kept. Slot and Tags complete the one delta of an increment
+	// or a decrement. With neither a turn nor a slot, its deltas are unknown.
+	Turn  int64      `json:",omitempty"`
+	Parts int        `json:",omitempty"`
+	Slot  views.Slot `json:",omitempty"`
+	Tags  views.Tags `json:",omitempty"`
+
+	// Reverts and RevertedBy are ids of records. The second is looked up, since a stored record never changes.
+	Reverts    string `json:",omitempty"`
+	RevertedBy string `json:"-"`
+
+	Statement Statement `json:",omitzero"`
+}
+
+// A Statement is what the record of a closing says of its lines.
+type Statement struct {
+	Name               string
+	Views, Adjustments int64
+	Digest             string
+	TagNames           string // of its CSV's columns, with commas between
+	// LineParts and TotalParts are how many entries hold its lines, and its contents' totals.
+	LineParts, TotalParts int
+}
+
+// TakesUndated reports whether the correction takes the views that are in no history too.
+func (r Record) TakesUndated() bool {
+	return r.Kind == Move || r.Kind == Clear && r.From == nil && r.To == nil && r.Where == "" && r.Above == nil
 }
 
 // MaxReasonBytes is the longest reason.
@@ -70,10 +103,14 @@ func (r Record) attrs(service string) []slog.Attr {
 	for _, text := range [][2]string{
 		{"actor", r.Actor}, {"reason", r.Reason}, {"service", service}, {"content", r.Key.Content}, {"episode", r.Key.Episode},
 		{"toContent", r.Target.Content}, {"toEpisode", r.Target.Episode}, {"file", r.File}, {"id", r.ID},
+		{"where", string(r.Where)}, {"tags", string(r.Tags)}, {"reverts", r.Reverts}, {"digest", r.Statement.Digest},
 	} {
 		if text[1] != "" {
 			attrs = append(attrs, slog.String(text[0], text[1]))
 		}
+	}
+	if r.Above != nil {
+		attrs = append(attrs, slog.Int64("above", *r.Above))
 	}
 	if r.From != nil {
 		attrs = append(attrs, slog.Time("from", *r.From))

@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -23,6 +24,9 @@ const (
 	byContent = "c" // content, NUL, id: the same
 	files     = "f" // file, NUL, actor: an import's Record
 	chunks    = "i" // file, NUL, index: a chunk
+	reverted  = "r" // id: the id of the record that reverts it
+	byName    = "s" // a statement's name: its Record
+	byEnd     = "e" // a statement's end, the latest first: the same
 )
 
 // A Trail stores and lists records. It checks no access, and is safe for concurrent use.
@@ -74,6 +78,12 @@ func Entries(r Record) []views.Entry {
 	if r.Target.Content != "" && r.Target.Content != r.Key.Content {
 		entries = append(entries, views.Entry{Key: byContent + r.Target.Content + "\x00" + r.ID, Value: value})
 	}
+	if r.Reverts != "" {
+		entries = append(entries, views.Entry{Key: reverted + r.Reverts, Value: []byte(r.ID)})
+	}
+	if r.Kind == Closing {
+		entries = append(entries, views.Entry{Key: byName + r.Statement.Name, Value: value}, views.Entry{Key: fmt.Sprintf("%s%016x", byEnd, ^uint64(r.To.Unix())), Value: value})
+	}
 	return entries
 }
 
@@ -84,6 +94,46 @@ func (t *Trail) List(ctx context.Context, service, content, after string, limit 
 	if content != "" {
 		prefix = byContent + content + "\x00"
 	}
+	records, err := t.list(ctx, service, prefix, after, limit)
+	if err != nil {
+		return nil, err
+	}
+	return records, cmp.Or(t.sizeImports(ctx, service, records), t.findReverts(ctx, service, records))
+}
+
+// Get returns the record that has an id, or nil.
+func (t *Trail) Get(ctx context.Context, service, id string) (*Record, error) {
+	records := make([]Record, 1)
+	if err := t.get(ctx, service, byTime+id, &records[0]); err != nil || records[0].ID == "" {
+		return nil, err
+	}
+	return &records[0], t.findReverts(ctx, service, records)
+}
+
+// Statement returns the record of the closing that has a name, or nil.
+func (t *Trail) Statement(ctx context.Context, service, name string) (r *Record, err error) {
+	err = t.get(ctx, service, byName+name, &r)
+	return r, err
+}
+
+// Statements returns the records of up to limit closings, the latest span first.
+func (t *Trail) Statements(ctx context.Context, service string, limit int) ([]Record, error) {
+	return t.list(ctx, service, byEnd, "", limit)
+}
+
+func (t *Trail) findReverts(ctx context.Context, service string, records []Record) error {
+	keys := make([]string, len(records))
+	for i, r := range records {
+		keys[i] = reverted + r.ID
+	}
+	ids, err := t.store.GetEntries(ctx, views.Trail(service), keys)
+	for i, id := range ids {
+		records[i].RevertedBy = string(id)
+	}
+	return err
+}
+
+func (t *Trail) list(ctx context.Context, service, prefix, after string, limit int) ([]Record, error) {
 	entries, err := t.store.ListEntries(ctx, views.Trail(service), prefix+after+"\x00", prefix+"\xff", limit)
 	if err != nil {
 		return nil, err
@@ -94,7 +144,7 @@ func (t *Trail) List(ctx context.Context, service, content, after string, limit 
 			return nil, err
 		}
 	}
-	return records, t.sizeImports(ctx, service, records)
+	return records, nil
 }
 
 // Each visits all of a service's records, newest first. It leaves out the sizes of imports.

@@ -20,7 +20,7 @@ func (c *checker) checkHistory(ctx context.Context, sums map[string]sum) error {
 	// Each key has its latest correction that took undated views.
 	takings, suspects := map[views.Key]audit.Record{}, map[string]bool{}
 	err = c.jobs.Trail.Each(ctx, c.service, func(r audit.Record) {
-		if _, later := takings[r.Key]; !later && (r.Kind == audit.Move || r.Kind == audit.Clear && r.From == nil && r.To == nil) {
+		if _, later := takings[r.Key]; !later && r.TakesUndated() {
 			takings[r.Key], suspects[r.Key.Content] = r, true
 		}
 	})

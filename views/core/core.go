@@ -21,6 +21,7 @@ import (
 	"viewcount/views/job"
 	"viewcount/views/ranking"
 	"viewcount/views/reader"
+	"viewcount/views/statement"
 	"viewcount/views/unique"
 )
 
@@ -41,15 +42,16 @@ type Options struct {
 
 // A Core is everything that a transport may ask of the domain.
 type Core struct {
-	Policy    *access.Policy
-	Ingester  *ingest.Ingester
-	Reader    *reader.Reader
-	Rankings  *ranking.Rankings
-	Retention *views.Retention
-	Jobs      *job.Engine
-	Corrector *correct.Corrector
-	Viewers   *unique.Viewers
-	Catalogue *catalogue.Catalogue
+	Policy     *access.Policy
+	Ingester   *ingest.Ingester
+	Reader     *reader.Reader
+	Rankings   *ranking.Rankings
+	Retention  *views.Retention
+	Jobs       *job.Engine
+	Corrector  *correct.Corrector
+	Viewers    *unique.Viewers
+	Catalogue  *catalogue.Catalogue
+	Statements *statement.Book
 
 	store views.Store
 	stop  context.CancelFunc
@@ -91,7 +93,9 @@ func New(ctx context.Context, store views.Store, opts Options) (*Core, error) {
 	c.Reader = reader.New(ctx, store, reader.Options{Jobs: c.Jobs, Catalogue: c.Catalogue, Policy: c.Policy, Retention: c.Retention, ShareReads: opts.ShareReads, MaxStaleness: opts.MaxStaleness, Now: opts.Now})
 	c.Rankings = ranking.New(ctx, store, c.Policy, c.Retention, opts.Now, opts.Metrics)
 	c.Corrector = &correct.Corrector{Store: store, Jobs: c.Jobs, Policy: c.Policy, Ingester: c.Ingester}
+	c.Statements = statement.New(ctx, store, c.Jobs, c.Policy, c.Catalogue)
 	c.work.Go(c.Jobs.Run)
+	c.work.Go(c.Statements.Run)
 	c.work.Go(func() { c.Viewers.Run(ctx) })
 	c.work.Go(func() { c.maintain(ctx) })
 	return c, nil
@@ -105,6 +109,7 @@ func (c *Core) Close() {
 	c.Rankings.Close()
 	c.Catalogue.Close()
 	c.work.Wait()
+	c.Statements.Wait()
 	c.Jobs.Close()
 	c.Viewers.Close()
 }

@@ -1,9 +1,10 @@
-// Package correct clears views, moves episodes and hides contents, each as a job.
+// Package correct clears views, moves episodes, hides contents and reverts corrections, each as a job.
 package correct
 
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,21 +35,35 @@ type Corrector struct {
 type Clearing struct {
 	Service, Content string
 	Episode          *string
-	// From and To confine it to the quarter hours that overlap [From, To). If both are nil, it also takes
-	// the views that are in no history.
-	From, To               *time.Time
+	// From and To confine it to the quarter hours that overlap [From, To), Where to the views with some tags,
+	// and Above to those of them that an episode has beyond so many in a quarter hour. With none of the four,
+	// it also takes the views that are in no history.
+	From, To *time.Time
+	Where    []views.Tag
+	Above    *int64
+	// DryRun asks for the record that it would have, and changes nothing.
+	DryRun                 bool
 	Reason, IdempotencyKey string
 }
 
 // Clear makes a clearing, unless its key has been used, and returns its record.
 func (c *Corrector) Clear(caller access.Caller, req Clearing) (audit.Record, error) {
-	r := audit.Record{Kind: audit.Clear, Actor: caller.Actor(), Reason: req.Reason, Key: views.Key{Content: req.Content}, From: inUTC(req.From), To: inUTC(req.To)}
+	r := audit.Record{Kind: audit.Clear, Actor: caller.Actor(), Reason: req.Reason, Key: views.Key{Content: req.Content}, From: inUTC(req.From), To: inUTC(req.To), Above: req.Above}
 	var invalid error
 	if req.Episode != nil {
 		r.Key.Episode, invalid = *req.Episode, views.CheckID("episodeId", *req.Episode)
 	}
-	if err := cmp.Or(invalid, c.check(caller, "clearViews", req.Service, r), checkRange(r.From, r.To)); err != nil {
+	if r.Above != nil && *r.Above < 0 {
+		invalid = views.Errorf(views.BadInput, "above is %d, and must be 0 or more", *r.Above)
+	}
+	var badWhere error
+	r.Where, badWhere = c.Policy.Tags().Where(req.Where)
+	err := cmp.Or(invalid, c.check(caller, "clearViews", req.Service, r), checkRange(r.From, r.To), badWhere, views.CheckID("idempotencyKey", req.IdempotencyKey))
+	if err != nil {
 		return r, err
+	}
+	if req.DryRun {
+		return c.Jobs.Try(req.Service, c.taking(req.Service, r, req.IdempotencyKey))
 	}
 	return c.correctOnce(req.Service, r, req.IdempotencyKey)
 }
@@ -100,8 +115,12 @@ func (c *Corrector) List(ctx context.Context, caller access.Caller, service stri
 }
 
 func (c *Corrector) check(caller access.Caller, action, service string, r audit.Record) error {
-	err := cmp.Or(c.Policy.CheckService(service), views.CheckID("contentId", r.Key.Content), c.Policy.MayAdminister(caller, action, service, r.Key), audit.CheckReason(r.Reason))
-	if err == nil && strings.TrimSpace(r.Reason) == "" {
+	return cmp.Or(c.Policy.CheckService(service), views.CheckID("contentId", r.Key.Content), c.Policy.MayAdminister(caller, action, service, r.Key), checkReason(r.Reason))
+}
+
+func checkReason(reason string) error {
+	err := audit.CheckReason(reason)
+	if err == nil && strings.TrimSpace(reason) == "" {
 		err = views.Errorf(views.BadInput, "reason is empty; say why, for the record")
 	}
 	return err
@@ -126,18 +145,34 @@ func checkRange(from, to *time.Time) error {
 	return nil
 }
 
-// correctOnce binds a key to the arguments that decide what is changed. Their list is a stored format.
 func (c *Corrector) correctOnce(service string, r audit.Record, key string) (audit.Record, error) {
 	if err := views.CheckID("idempotencyKey", key); err != nil {
 		return r, err
 	}
+	r, err := c.Jobs.Do(service, c.taking(service, r, key))
+	if err == nil { // a repeat's answer tells whether it has been reverted since, if that can be read
+		if stored, _ := c.Jobs.Trail.Get(context.Background(), service, r.ID); stored != nil {
+			r.RevertedBy = stored.RevertedBy
+		}
+	}
+	return r, err
+}
+
+// taking binds a key to the arguments that decide what is changed. Their list is a stored format.
+func (c *Corrector) taking(service string, r audit.Record, key string) job.Request {
 	args := []string{string(r.Kind), r.Key.Content, r.Key.Episode, r.Target.Content, r.Target.Episode, "", ""}
 	for i, t := range []*time.Time{r.From, r.To} {
 		if t != nil {
 			args[5+i] = t.Format(time.RFC3339Nano)
 		}
 	}
-	return c.Jobs.Do(service, job.Request{Job: job.Keyed(r, key, args...), Reads: episodesOf(r.Key), Plan: func(ctx context.Context, p *job.Plan) error {
+	if r.Where != "" {
+		args = append(args, "where", string(r.Where))
+	}
+	if r.Above != nil {
+		args = append(args, "above", strconv.FormatInt(*r.Above, 10))
+	}
+	return job.Request{Job: job.Keyed(r, key, args...), Reads: episodesOf(r.Key), Plan: func(ctx context.Context, p *job.Plan) error {
 		return (&taking{Corrector: c, service: service, plan: p}).take(ctx)
-	}})
+	}}
 }

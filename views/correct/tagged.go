@@ -24,12 +24,19 @@ func (t *taking) taggedDays(ctx context.Context, slots views.Intervals) ([]views
 
 // takeUntagged takes slots that had no tagged view a moment ago, and has the plan read again if one has come since.
 func (t *taking) takeUntagged(ctx context.Context, slots views.Intervals) (err error) {
-	readErr := t.Store.Sums(ctx, t.service, episodesOf(t.plan.Record.Key), slots, func(k views.Key, i int, n int64) {
-		if err == nil {
-			err = t.add(ctx, views.Delta{Key: k, By: n, Slot: slots[i]})
+	r := t.plan.Record
+	if r.Where != "" {
+		return nil
+	}
+	var parts []views.Delta // a store may yield a quarter hour in several
+	readErr := t.Store.Sums(ctx, t.service, episodesOf(r.Key), slots, func(k views.Key, i int, n int64) {
+		if d := (views.Delta{Key: k, By: n, Slot: slots[i]}); r.Above != nil {
+			parts = append(parts, d)
+		} else if err == nil {
+			err = t.add(ctx, d)
 		}
 	})
-	if err = cmp.Or(err, readErr); err != nil {
+	if err = cmp.Or(err, readErr, t.addAimed(ctx, parts)); err != nil {
 		return err
 	}
 	days, err := t.taggedDays(ctx, slots)
@@ -76,13 +83,5 @@ func (t *taking) takeTagged(ctx context.Context, slots views.Intervals) error {
 	for _, d := range tagged {
 		whole = append(whole, d, views.Delta{Key: d.Key, By: -d.By, Slot: d.Slot})
 	}
-	for _, d := range views.Combine(whole, views.AsIs) {
-		if d.By == 0 {
-			continue
-		}
-		if err := t.add(ctx, d); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.addAimed(ctx, whole)
 }

@@ -15,6 +15,8 @@ import (
 const (
 	// daysPerRead keeps each part of a plan to few partitions.
 	daysPerRead = 16
+	// daysHeld is in its place where quarter hours must be added up in memory before they are taken.
+	daysHeld = 2
 	// heldPerPart leaves room in a part for what a move gives its target.
 	heldPerPart = 600
 )
@@ -48,7 +50,7 @@ func (t *taking) take(ctx context.Context) error {
 		to = min(to, views.SlotOf(r.To.Add(-time.Nanosecond))+1)
 	}
 	err = t.plan.Read(ctx, episodesOf(r.Key), func(ctx context.Context) error { return t.takeDated(ctx, from, to) })
-	if err != nil || r.From != nil || r.To != nil {
+	if err != nil || !r.TakesUndated() {
 		return err
 	}
 	err = EachUndated(ctx, t.Jobs, t.Store, t.service, r.Key, kept, func(d views.Delta) error { return t.add(ctx, d) })
@@ -59,8 +61,12 @@ func (t *taking) take(ctx context.Context) error {
 }
 
 func (t *taking) takeDated(ctx context.Context, from, to views.Slot) (err error) {
+	days := views.Day(daysPerRead)
+	if t.plan.Record.Above != nil {
+		days = daysHeld
+	}
 	for t.held = nil; from < to && err == nil; {
-		slots := views.EachSlot(from, min(to, (from.Day()+daysPerRead).Slot()))
+		slots := views.EachSlot(from, min(to, (from.Day()+days).Slot()))
 		from, err = slots[len(slots)-1], t.takeSlots(ctx, slots)
 	}
 	return cmp.Or(err, t.flush(ctx))

@@ -15,7 +15,7 @@ func recordOf(sender access.Caller, v views.View, w views.Write) *audit.Record {
 		return nil
 	}
 	r := &audit.Record{At: w.Now, Kind: audit.Increment, Actor: sender.Actor(), Reason: textOf(v.Reason), Key: v.Key, Views: w.Deltas[0].By}
-	if v.Subtract {
+	if r.Slot, r.Tags = w.Deltas[0].Slot, w.Deltas[0].Tags; v.Subtract {
 		r.Kind = audit.Decrement
 	}
 	if v.At != nil {
@@ -81,7 +81,7 @@ func (in *Ingester) attachRecords(requests []*request) (log func()) {
 // replayOf names the content that all the views share, if they do, and the span of their times.
 func replayOf(list []*request) *audit.Record {
 	replay := *list[0].record
-	replay.Key.Episode, replay.To = "", replay.From
+	replay.Key.Episode, replay.To, replay.Slot, replay.Tags = "", replay.From, 0, ""
 	for _, r := range list {
 		if r.record.Key.Content != replay.Key.Content {
 			replay.Key.Content = ""

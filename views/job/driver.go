@@ -139,7 +139,7 @@ func (d *driver) plan() error {
 	}
 	next := Turn{Number: d.Turn.Number + 1, Job: new(*d.Wanted), Counted: d.Turn.Counted}
 	j := next.Job
-	j.Turn, j.Record.At = next.Number, d.Now().UTC()
+	j.Turn, j.Record.Turn, j.Record.At = next.Number, next.Number, d.Now().UTC()
 	j.Record.ID = d.Trail.NewID(j.Record.At)
 	if d.request.Plan != nil {
 		p := &Plan{Record: &j.Record, driver: d, job: j}
@@ -152,7 +152,7 @@ func (d *driver) plan() error {
 			return err
 		}
 	}
-	if j.Parts > 0 {
+	if j.Record.Parts = j.Parts; j.Parts > 0 {
 		next.Counted = next.Number
 	}
 	next.stored = audit.Encode(next)

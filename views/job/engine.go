@@ -101,6 +101,30 @@ func (e *Engine) Do(service string, req Request) (audit.Record, error) {
 	return *d.Answer, nil
 }
 
+// Try plans a job, and returns the record that it would have, without an id. It stores nothing.
+func (e *Engine) Try(service string, req Request) (audit.Record, error) {
+	if _, err := e.LastTurn(service); err != nil {
+		return req.Record, err
+	}
+	leave, err := e.queue(service, turnWait)
+	if err != nil {
+		return req.Record, err
+	}
+	defer leave()
+	req.Record.At = e.Now().UTC()
+	err = req.Plan(e.ctx, &Plan{Record: &req.Record, driver: &driver{Engine: e, service: service}, job: &req.Job, dry: true})
+	return req.Record, err
+}
+
+// LastTurn finishes the service's open job, and returns the number of its latest turn.
+func (e *Engine) LastTurn(service string) (int64, error) {
+	turn, err := e.finish(service, turnWait)
+	if err != nil && views.CodeOf(err) != views.Unavailable {
+		err = errNoTurn
+	}
+	return turn.Number, err
+}
+
 // finish carries out the service's open job, if it has one, and returns its turn after that.
 func (e *Engine) finish(service string, patience time.Duration) (Turn, error) {
 	d := &driver{Engine: e, service: service, patience: patience}

@@ -25,6 +25,7 @@ type Plan struct {
 	driver *driver
 	job    *Job
 	deltas []views.Delta
+	dry    bool // nothing is stored
 }
 
 // Add appends deltas that stay in one part.
@@ -69,10 +70,11 @@ type storedDelta struct {
 	Tags             string
 }
 
-func partKey(j *Job, i int) string { return j.Record.ID + "/" + strconv.Itoa(i) }
+func partKey(id string, i int) string { return id + "/" + strconv.Itoa(i) }
 
 func (p *Plan) flush() error {
-	if len(p.deltas) == 0 {
+	if len(p.deltas) == 0 || p.dry {
+		p.deltas = p.deltas[:0]
 		return nil
 	}
 	stored := make([]storedDelta, len(p.deltas))
@@ -83,20 +85,27 @@ func (p *Plan) flush() error {
 	if err := gob.NewEncoder(&value).Encode(stored); err != nil {
 		return views.NotWritten(err)
 	}
-	d, entry := p.driver, views.Entry{Key: partKey(p.job, p.job.Parts), Value: value.Bytes()}
+	d, entry := p.driver, views.Entry{Key: partKey(p.Record.ID, p.job.Parts), Value: value.Bytes()}
 	p.job.Parts, p.deltas = p.job.Parts+1, p.deltas[:0]
 	return d.store.PutEntries(d.ctx, plans(d.service, p.job.Turn), []views.Entry{entry})
 }
 
 // readPart returns some deltas of the job that took a turn.
-func (d *driver) readPart(turn int64, j *Job, i int) ([]views.Delta, error) {
-	value, err := d.get(plans(d.service, turn), partKey(j, i))
+func (e *Engine) readPart(ctx context.Context, service string, turn int64, id string, i int) ([]views.Delta, error) {
+	values, err := e.store.GetEntries(ctx, plans(service, turn), []string{partKey(id, i)})
 	if err != nil {
 		return nil, err
 	}
+	return decodePart(views.Entry{Key: partKey(id, i), Value: values[0]})
+}
+
+func decodePart(part views.Entry) ([]views.Delta, error) {
+	if part.Value == nil {
+		return nil, ErrNotKept
+	}
 	var stored []storedDelta
-	if err := gob.NewDecoder(bytes.NewReader(value)).Decode(&stored); err != nil {
-		return nil, fmt.Errorf("reading part %d of correction %s: %w", i, j.Record.ID, err)
+	if err := gob.NewDecoder(bytes.NewReader(part.Value)).Decode(&stored); err != nil {
+		return nil, fmt.Errorf("reading the correction's part %s: %w", part.Key, err)
 	}
 	deltas := make([]views.Delta, len(stored))
 	for i, s := range stored {
@@ -107,7 +116,7 @@ func (d *driver) readPart(turn int64, j *Job, i int) ([]views.Delta, error) {
 
 // sendPart answers Pending until the open job's part has landed whole.
 func (d *driver) sendPart(i int) (views.Outcome, error) {
-	deltas, err := d.readPart(d.Turn.Number, d.Turn.Job, i)
+	deltas, err := d.readPart(d.ctx, d.service, d.Turn.Number, d.Turn.Job.Record.ID, i)
 	first, limitErr := d.Retention.Advance(d.ctx)
 	if err = cmp.Or(err, limitErr); err != nil {
 		return "", err
@@ -117,7 +126,7 @@ func (d *driver) sendPart(i int) (views.Outcome, error) {
 			deltas[i].Slot = views.Undated
 		}
 	}
-	key := hashOf("correction", d.service, partKey(d.Turn.Job, i))
+	key := hashOf("correction", d.service, partKey(d.Turn.Job.Record.ID, i))
 	w := views.Write{Deltas: deltas, Now: d.Now(), Whole: true, Idempotency: &views.Idempotency{Key: key, Payload: key, Permanent: true}}
 	for {
 		result := d.store.Write(d.ctx, d.service, []views.Write{w})[0]

@@ -60,9 +60,8 @@ func disturbed(before, after views.Unsettled, still bool) bool {
 }
 
 // validated passes the barrier and calls read, inside whatever around puts it in, until nothing disturbs it.
-func (e *Engine) validated(ctx context.Context, service string, of views.Selection, still bool, read func(context.Context) error) error {
+func (e *Engine) validated(ctx context.Context, service string, of views.Selection, look look, still bool, read func(context.Context) error) error {
 	ctx = views.Everywhere(ctx)
-	look := e.store.Follow(service, of)
 	for try := range readTries {
 		before, err := barrier(ctx, look, true)
 		if err != nil {
@@ -96,13 +95,21 @@ func (e *Engine) validated(ctx context.Context, service string, of views.Selecti
 // Read calls read once the writes that were acknowledged before now are whole, and again if it may have seen
 // one twice. Views go on meanwhile, so each counter is right for some moment, and two need not agree.
 func (e *Engine) Read(ctx context.Context, service string, of views.Selection, read func(context.Context) error) error {
-	return e.validated(ctx, service, of, false, read)
+	return e.Reader(service, of)(ctx, read)
+}
+
+// Reader is Read for many reads in a row, of which only the first waits for deferred views.
+func (e *Engine) Reader(service string, of views.Selection) func(ctx context.Context, read func(context.Context) error) error {
+	look := e.store.Follow(service, of)
+	return func(ctx context.Context, read func(context.Context) error) error {
+		return e.validated(ctx, service, of, look, false, read)
+	}
 }
 
 // ReadStill is Read for counters that must agree with each other. The selection's contents take no views
 // meanwhile, so keep it under a second.
 func (e *Engine) ReadStill(ctx context.Context, service string, of views.Selection, read func(context.Context) error) error {
-	return e.validated(ctx, service, of, true, read)
+	return e.validated(ctx, service, of, e.store.Follow(service, of), true, read)
 }
 
 // Settle finishes the service's open job, and waits for the open writes to these contents, or to any if

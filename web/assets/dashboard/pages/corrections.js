@@ -20,7 +20,10 @@ const query = `query Corrections($service: ID!, $content: ID, $first: Int!, $aft
 }`;
 
 /** @type {Record<string, string>} */
-const actions = { CLEAR: "Cleared", MOVE: "Moved", HIDE: "Hidden", SHOW: "Shown", INCREMENT: "Added", DECREMENT: "Subtracted", IMPORT: "Imported" };
+const actions = {
+  CLEAR: "Cleared", MOVE: "Moved", HIDE: "Hidden", SHOW: "Shown", INCREMENT: "Added", DECREMENT: "Subtracted", IMPORT: "Imported",
+  REPAIR: "Repaired", REVERT: "Reverted", STATEMENT: "Closed",
+};
 
 /** A correction's cells. A move has no sign, since it neither adds nor takes away. @param {Page} page @param {Names | undefined} names @param {any} correction */
 function cells({ times }, names, { at, kind, actor, reason, contentId, episodeId, views, toContentId, toEpisodeId, from, to }) {
