@@ -36,6 +36,7 @@ type options struct {
 	MostEpisodes        int           `group:"Sizes:" default:"10000000" help:"In largest, in such contents too."`
 	RankedContents      int           `group:"Sizes:" default:"10000" help:"In rankings and prices, each of 100 episodes. compare takes a fifth."`
 	ImportRows          int           `group:"Sizes:" default:"200000" help:"In bulk. compare takes half."`
+	StatementEpisodes   []int         `group:"Sizes:" default:"100000,1000000" help:"In statements, in contents of 200 episodes."`
 	Shards              []int         `group:"Sizes:" default:"1,16,64,256" help:"In shards. The others are held against the first."`
 	OverloadConnections int           `group:"Sizes:" default:"4000" help:"In overload."`
 	OneCore             []string      `group:"Sizes:" default:"embedded" enum:"embedded,cassandra,none" help:"In overload, the stores whose server is held to one core."`
@@ -48,8 +49,8 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if len(o.Connections) == 0 || len(o.Shards) == 0 || len(o.Stores) == 0 {
-		return errors.New("--stores, --connections and --shards each need a value")
+	if len(o.Connections) == 0 || len(o.Shards) == 0 || len(o.Stores) == 0 || len(o.StatementEpisodes) == 0 {
+		return errors.New("--stores, --connections, --shards and --statement-episodes each need a value")
 	}
 	within := func(flag string, each, value int) error {
 		if value < pageSize*each || value > maxIndex*each {
@@ -62,7 +63,8 @@ func (o *options) Validate() error {
 	}
 	return errors.Join(within("--contents", 1, o.Contents), within("--ranked-contents", 1, o.RankedContents),
 		within("--episodes", longContent, o.Episodes), within("--most-episodes", longContent, o.MostEpisodes),
-		within("--import-rows", episodesEach, o.ImportRows))
+		within("--import-rows", episodesEach, o.ImportRows),
+		within("--statement-episodes", episodesEach, slices.Min(o.StatementEpisodes)), within("--statement-episodes", episodesEach, slices.Max(o.StatementEpisodes)))
 }
 
 // quick returns the options of a run that only shows that the suites work.
@@ -70,6 +72,7 @@ func (o options) quick() options {
 	o.Connections, o.Rounds, o.Duration, o.WarmUp = []int{8, 1}, 1, 300*time.Millisecond, 200*time.Millisecond
 	o.Contents, o.Episodes, o.RankedContents, o.ImportRows = pageSize, pageSize*longContent, 4*pageSize, pageSize*episodesEach
 	o.MostEpisodes, o.JournalTime = o.Episodes+longContent, 5*time.Second
+	o.StatementEpisodes = []int{pageSize * episodesEach}
 	o.Shards, o.OverloadConnections, o.Subscribers, o.Viewers, o.ViewRate, o.Hour = []int{1, 16}, 200, 100, 20_000, 100, 10*time.Second
 	return o
 }

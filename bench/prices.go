@@ -51,7 +51,7 @@ func (l *lab) prices(ctx context.Context) error {
 			return err
 		}
 		delete(l.seeded, kind+d.name) // its mutations are not in the ledger
-		if err := errors.Join(addViewersAndRecords(ctx, srv), l.describe(ctx, srv, inventNames(d.contents), d.contents), awaitIdle(srv)); err != nil {
+		if err := errors.Join(addViewersAndRecords(ctx, srv), l.describe(ctx, srv, inventNames(d.contents), d.contents), author.addStatement(ctx, srv), awaitIdle(srv)); err != nil {
 			return err
 		}
 		worst := map[string]cost{}
@@ -130,6 +130,19 @@ func addViewersAndRecords(ctx context.Context, srv *server) error {
 	}))
 }
 
+// addStatement closes the month, and finds a correction for the probes to revert.
+func (a *author) addStatement(ctx context.Context, srv *server) error {
+	var records struct {
+		Corrections struct{ Nodes []struct{ ID string } }
+	}
+	if err := askAsAdmin(ctx, srv, &records, `{ corrections(serviceId: %q, first: 1) { nodes { id } } }`, service); err != nil {
+		return err
+	}
+	a.variables["correction"] = variable{"ID!", records.Corrections.Nodes[0].ID}
+	_, err := closeStatement(ctx, srv, "month", a.variables["opened"].value, a.variables["closed"].value)
+	return err
+}
+
 // measure sends the fullest request of a probe twice, with other arguments the second time.
 func (a *author) measure(ctx context.Context, srv *server, p probe) (c cost, err error) {
 	c.probe = p
@@ -145,6 +158,8 @@ func (a *author) measure(ctx context.Context, srv *server, p probe) (c cost, err
 		// A group's size shows only once the request runs, so its limit stops the request part way.
 		if err := send(ctx, srv, r); err != nil && strings.HasPrefix(p.field, "Group.") && strings.Contains(err.Error(), "groups; ") {
 			c.limit = "its groups' sizes"
+		} else if err != nil && strings.Contains(err.Error(), "parts of statements; ") {
+			c.limit = "the parts that it reads"
 		} else if err != nil {
 			return c, err
 		}

@@ -38,6 +38,8 @@ func hosts() map[string][]host {
 		listing     = content("title1000", "episodes(first:1000){%s}")
 		contents    = "service(serviceId:$s){contents(first:1000 after:_AFTERCONTENT){%s}}"
 		corrections = "corrections(serviceId:$s first:1000){%s}"
+		statements  = "service(serviceId:$s){statements{%s}}"
+		lines       = `service(serviceId:$s){statement(name:"month"){lines(first:1000){%s}}}`
 		topContents = "topContents(serviceId:$s period:LAST_7_DAYS first:100 offset:_OFFSET){%s}"
 		topEpisodes = "topEpisodes(serviceId:$s period:LAST_7_DAYS first:100 offset:_OFFSET){%s}"
 		in          = func(text, inner string) string { return strings.Replace(text, "%s", inner, 1) }
@@ -81,6 +83,12 @@ func hosts() map[string][]host {
 		"RankedEpisode":        {query("a page", in(topEpisodes, "entries{%s}"))},
 		"ViewResult":           {{"1,000 views", "mutation{incrementViews(views:$views){%s}}"}},
 		"_Service":             {query("the schema", "_service{%s}")},
+
+		"Statement":               {query("all", statements), query("one", `service(serviceId:$s){statement(name:"month"){%s}}`)},
+		"StatementLineConnection": {query("a page", lines)},
+		"StatementLineEdge":       {query("a page", in(lines, "edges{%s}"))},
+		"StatementLine":           {query("a page", in(lines, "nodes{%s}"))},
+		"TagValue":                {query("a page", in(lines, "nodes{tags{%s}}"))},
 	}
 }
 
@@ -121,8 +129,13 @@ func arguments() map[string]map[string]string {
 		"viewCount":        {"": "episodeIds:null", "100 episodes": "episodeIds:$episodes"},
 		"Service.contents": {"": "first:10 after:_AFTERCONTENT", "a search": `search:"a" after:_AFTERCONTENT`},
 		"Group.contents":   one("first:10 after:_AFTERCONTENT"), "group": one("groupId:_NEW"), "groups": one("first:1000"),
-		"rank":     {"": "period:_PERIOD", "many zones": "period:LAST_WEEK timeZone:_ZONE"},
-		"describe": one("serviceId:$s entries:{contentId:_CONTENT name:_NEW}"),
+		"rank":      {"": "period:_PERIOD", "many zones": "period:LAST_WEEK timeZone:_ZONE"},
+		"describe":  one("serviceId:$s entries:{contentId:_CONTENT name:_NEW}"),
+		"statement": one(`name:"month"`), "statements": one("first:1"),
+		"lines": {"": "first:100", "a title": "contentId:_CONTENT", "a group": `group:"viewed"`},
+		// These two are repeats, which a server answers from its record. The suite "statements" measures a closing.
+		"closeStatement":   one(`serviceId:$s name:"month" from:$opened to:$closed`),
+		"revertCorrection": one(`serviceId:$s id:$correction reason:"r" idempotencyKey:"undo"`),
 		"Content.episodes": {
 			"by id": "first:10 after:_AFTEREPISODE", "in order": "first:_FIRST orderBy:NATURAL", "most viewed": "first:_FIRST orderBy:MOST_VIEWED",
 			"by position": "first:_FIRST orderBy:POSITION",
@@ -218,7 +231,9 @@ func (a *author) setValues(contents, long int, now time.Time) {
 	node := func(i int) string {
 		return scalar.Ref{Service: service, Key: views.Key{Content: content(i), Episode: episodeID(1)}}.NodeID()
 	}
+	opened, closed := lastDays(now, monthDays)
 	a.variables = map[string]variable{
+		"opened": {"Time!", opened}, "closed": {"Time!", closed}, "correction": {"ID!", "set once there is one"},
 		"s": {"ID!", service}, "to": {"Time!", now.UTC().Format(time.RFC3339)}, "twenty": ids(20), "ids": ids(1000), "among": ids(10_000),
 		"episodes": {"[ID!]!", list(100, func(i int) any { return episodeID(i) })},
 		"keys":     {"[EpisodeKey!]!", list(1000, func(i int) any { e := episode(i); delete(e, "serviceId"); return e })},

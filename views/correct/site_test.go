@@ -85,6 +85,14 @@ func suite(t *testing.T, w *world, seed uint64) {
 	t.Run("races", func(t *testing.T) { races(t, w) })
 	t.Run("records", func(t *testing.T) { records(t, w) })
 	t.Run("headroom", func(t *testing.T) { headroom(t, w) })
+	t.Run("aims", func(t *testing.T) { aims(t, w) })
+	t.Run("reverts", func(t *testing.T) { reverts(t, w) })
+	t.Run("statements", func(t *testing.T) {
+		t.Run("add up", func(t *testing.T) { statementsAddUp(t, w, seed) })
+		t.Run("crashes", func(t *testing.T) { closingCrashes(t, w) })
+		t.Run("races", func(t *testing.T) { closingRaces(t, w) })
+		t.Run("deferred", func(t *testing.T) { deferredViewsAreStated(t, w) })
+	})
 }
 
 func TestEmbedded(t *testing.T)  { suite(t, embeddedWorld(t, spring), 1) }
@@ -103,7 +111,9 @@ type server struct {
 
 func (w *world) start(t *testing.T, store views.Store, service string) *server {
 	s := &server{t: t, world: w, store: &mortal{Store: store}, service: service}
-	s.Core = must(core.New(t.Context(), s.store, core.Options{HistoryDays: historyDays, UniqueViewers: viewersZone, Now: w.now}))
+	s.Core = must(core.New(t.Context(), s.store, core.Options{
+		HistoryDays: historyDays, UniqueViewers: viewersZone, Now: w.now, Access: access.Options{Tags: storetest.Declare(t, "country=KR,US")},
+	}))
 	s.stop = sync.OnceFunc(s.Close)
 	t.Cleanup(s.stop)
 	return s
