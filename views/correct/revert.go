@@ -100,11 +100,15 @@ func (v *reverting) revert(ctx context.Context, reads views.Selection) error {
 		given = v.first.Key
 	}
 	var undated int64 // how many of them are in no history
+	parts := v.first.Parts
+	if v.first.Slot != 0 {
+		parts = 1
+	}
 	err = v.plan.Read(ctx, reads, func(ctx context.Context) error {
 		changes := map[views.Key]int64{}
 		undated = 0
 		// The last part goes first, so that a move's views are again taken before they are given.
-		for part := max(v.first.Parts, min(int(v.first.Slot), 1)) - 1; part >= 0; part-- {
+		for part := parts - 1; part >= 0; part-- {
 			deltas, err := v.opposite(ctx, part)
 			var dated []views.Delta
 			for _, d := range deltas {

@@ -44,11 +44,21 @@ func onQuarter(t time.Time) time.Time { return views.SlotOf(t).Time() }
 type watched struct {
 	views.Store
 	midPage atomic.Pointer[func()]
+	// midEpisode is the same for an episode that is read again, unless its content is held.
+	midEpisode func()
+	holds      int
+}
+
+func (w *watched) Hold(ctx context.Context, service string, contents []string, d time.Duration, read func(context.Context) error) (bool, error) {
+	w.midEpisode, w.holds = nil, w.holds+1
+	return w.Store.Hold(ctx, service, contents, d, read)
 }
 
 func (w *watched) Sums(ctx context.Context, service string, of views.Selection, in views.Intervals, yield func(views.Key, int, int64)) error {
 	if f := w.midPage.Load(); f != nil && of.Span != (views.Span{}) {
 		(*f)()
+	} else if of.Episodes != nil && w.midEpisode != nil {
+		w.midEpisode()
 	}
 	return w.Store.Sums(ctx, service, of, in, yield)
 }
@@ -302,6 +312,35 @@ func TestALargeClosingResumesWhereItStopped(t *testing.T) {
 		own, _, err := part.Totals(t.Context())
 		storetest.Equal(t, content, []any{[2]int64{int64(len(heir.linesOf(part))), own}, err}, []any{want, nil})
 	}
+}
+
+func TestAnEpisodeWhoseLateViewsNeverStopIsHeldStill(t *testing.T) {
+	w := embeddedWorld(t, spring)
+	store, slot := &watched{Store: w.open(t)}, views.SlotOf(w.now())-1
+	s, late := w.start(t, store, "s"), int64(0)
+	store.midEpisode = func() { late++; s.write(views.Delta{Key: a1, By: 1, Slot: slot, Tags: kr}) }
+	store.midPage.Store(new(store.midEpisode))
+	lines := s.linesOf(must(s.close("n", slot.Time(), (slot + 1).Time())))
+	storetest.Equal(t, "holds, and the one line", []any{store.holds, len(lines), lines[0].Tags, lines[0].Views}, []any{1, 1, kr, late})
+}
+
+func TestAPageThatIsTooLargeIsReadInSmallerOnes(t *testing.T) {
+	w := embeddedWorld(t, spring)
+	store, today := &watched{Store: w.open(t)}, views.DayOf(w.now())
+	s, pages := w.start(t, store, "s"), 0
+	const episodes, combinations, days = 300, 24, 35 // too many cells for one page, in too few episodes for two
+	for i := range episodes {
+		var deltas []views.Delta
+		for j := range combinations * days {
+			deltas = append(deltas, views.Delta{Key: episode(i), By: 1, Slot: (today - 1 - views.Day(j%days)).Slot(), Tags: views.Tags(fmt.Sprint("n=", j/days))})
+		}
+		s.write(deltas...)
+	}
+	store.midPage.Store(new(func() { pages++ }))
+	first := must(s.close("first", (today - days).Time(), today.Time()))
+	storetest.Equal(t, "several pages, their lines and views", []any{pages > 1, len(s.linesOf(first)), first.Record.Statement.Views},
+		[]any{true, episodes * combinations, int64(episodes * combinations * days)})
+	storetest.Equal(t, "the next one's lines", len(s.linesOf(must(s.close("next", today.Time(), onQuarter(w.now()))))), 0)
 }
 
 func TestAStatementsFileNeverChanges(t *testing.T) {
