@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +33,7 @@ const (
 	describing     = "write-token writer admin-token admin admin:c"
 	contentAdmin   = "admin-token admin admin:c"
 	storeAdmin     = "admin-token admin"
+	ownLines       = "analyst:s analyst:c analyst:d analyst:h admin-token admin admin:c admin:d admin:h"
 )
 
 // rights has every field of the schema, so that one cannot be added without a decision.
@@ -41,11 +43,11 @@ var rights = map[string]map[string]string{
 		contentHistory: "topEpisodes",
 		contentAdmin:   "corrections",
 	},
-	"Mutation":     {counting: "incrementView incrementViews", describing: "describe", contentAdmin: "decrementView clearViews moveEpisode setHidden"},
+	"Mutation":     {counting: "incrementView incrementViews", describing: "describe", contentAdmin: "decrementView clearViews moveEpisode setHidden revertCorrection", storeAdmin: "closeStatement"},
 	"Subscription": {anyone: "episodeChanged contentChanged"},
 	"Episode":      {anyone: "id serviceId contentId episodeId viewCount content name position", contentHistory: "history views breakdown uniqueViewers"},
 	"Content":      {anyone: "id serviceId contentId viewCount episodes hidden name groups rank", contentHistory: "history views breakdown uniqueViewers"},
-	"Service":      {anyone: "serviceId viewCount contents historySince group groups", serviceHistory: "history views breakdown uniqueViewers"},
+	"Service":      {anyone: "serviceId viewCount contents historySince group groups", serviceHistory: "history views breakdown uniqueViewers", ownLines: "statement statements"},
 	"Group":        {anyone: "groupId viewCount contents", contentHistory: "history views breakdown"},
 
 	// These are guarded, if at all, by the field that leads to them.
@@ -64,8 +66,14 @@ var rights = map[string]map[string]string{
 	"EpisodeRanking":       {anyone: "asOf entries"},
 	"RankedContent":        {anyone: "content rank previousRank", contentHistory: "views previousViews"},
 	"RankedEpisode":        {anyone: "episode rank previousRank", contentHistory: "views previousViews"},
-	"Correction":           {anyone: "at kind actor reason contentId episodeId views toContentId toEpisodeId from to"},
+	"Correction":           {anyone: "at kind actor reason contentId episodeId views toContentId toEpisodeId from to id reverts revertedBy"},
 	"_Service":             {anyone: "sdl"},
+
+	"Statement":               {anyone: "name from to closedAt actor views adjustments digest lines"},
+	"StatementLineConnection": {anyone: "edges nodes pageInfo"},
+	"StatementLineEdge":       {anyone: "cursor node"},
+	"StatementLine":           {anyone: "contentId episodeId tags adjusts views"},
+	"TagValue":                {anyone: "name value"},
 }
 
 func has(right, who string) bool {
@@ -198,11 +206,12 @@ func TestEveryFieldByEveryPathForEveryRole(t *testing.T) {
 	}
 	storetest.Equal(t, "decoding", json.Unmarshal([]byte(s.post(`{ episode(serviceId: "s", contentId: "c", episodeId: "e") { id content { id } } }`)), &ids), nil)
 	const key, now = `contentId: "c", episodeId: "e"`, `"` + time.RFC3339 + `"`
+	hour := time.Now().UTC().Truncate(time.Hour)
 	w := &walk{t: t, schema: graph.NewExecutableSchema(graph.Config{}).Schema(), arguments: map[string]string{
 		"serviceId": `"s"`, "contentId": `"c"`, "episodeId": `"e"`, "contentIds": `["c"]`, "keys": `[{` + key + `}]`, "views": `[{serviceId: "s", ` + key + `}]`,
 		"id": fmt.Sprintf("%q", ids.Data.Episode.ID), "ids": fmt.Sprintf("[%q, %q]", ids.Data.Episode.ID, ids.Data.Episode.Content.ID),
 		"representations": `[{__typename: "Episode", serviceId: "s", ` + key + `}, {__typename: "Content", serviceId: "s", contentId: "c"}]`,
-		"from":            time.Now().UTC().Add(-2 * time.Hour).Format(now), "to": time.Now().UTC().Add(-time.Hour).Format(now),
+		"from":            hour.Add(-2 * time.Hour).Format(now), "to": hour.Add(-time.Hour).Format(now), "name": `"n"`,
 		"from EpisodeKey": `{contentId: "c", episodeId: "f"}`, "to EpisodeKey": `{` + key + `}`,
 		"first": "1", "hidden": "false", "reason": `"a test"`, "groupId": `"g"`, "by String": `"country"`, "entries": `{contentId: "c", name: "C"}`,
 	}}
@@ -213,6 +222,10 @@ func TestEveryFieldByEveryPathForEveryRole(t *testing.T) {
 			}
 			for _, w.who = range slices.Sorted(maps.Keys(tokens)) {
 				w.refused, w.arguments["idempotencyKey"] = nil, fmt.Sprintf(`"%s %s"`, field.Name, w.who)
+				if field.Name == "revertCorrection" { // each role gets one of its own
+					s.post(strings.Replace(increment, `"e"`, `"e", by: 2`, 1), asAdmin)
+					w.arguments["id"] = regexp.MustCompile(`"\w{40}"`).FindString(s.post(`{ corrections(serviceId: "s", first: 1) { nodes { id } } }`, asAdmin))
+				}
 				operation, authorization := strings.ToLower(root.Name)+" { "+w.field(root, field, "", nil, true)+" }", "Bearer "+tokens[w.who]
 				var response string
 				if root == w.schema.Subscription {

@@ -33,7 +33,8 @@ func plans(service string, turn int64) views.Collection {
 	return views.Collection{Service: service, Name: "correction plans " + strconv.FormatInt(turn, 10)}
 }
 
-// A Turn's number only grows, so a plan that was made before another job can never be committed.
+// A Turn is a job's place in its service's order. Its number only grows, so
+// a plan that was made before another job can never be committed.
 type Turn struct {
 	Number int64
 	Job    *Job `json:",omitempty"` // nil once it is finished
