@@ -55,10 +55,10 @@ func TestDashboardOnAPhone(t *testing.T) {
 	}
 }
 
-func TestDashboardByGroupAndTag(t *testing.T) {
+func TestDashboardWithTags(t *testing.T) {
 	browser := chromium(t)
 	server := apptest.Serve(t, "--admin-token", token, "--jwt-secret", secret, "--tag", "access=free,paid", "--trusted-tag", "access", "--tag", "country=KR,JP,US,TH,DE,FR,BR")
-	for _, name := range []string{"dashboard-catalogue"} {
+	for _, name := range []string{"dashboard-catalogue", "dashboard-pay"} {
 		t.Run(name, func(t *testing.T) { node(t, name, append(browser, "SERVER="+server.URL)...) })
 	}
 }
@@ -129,8 +129,8 @@ func TestPlayground(t *testing.T) {
 			t.Fatalf("%q: %v\n%s", args, err, out)
 		}
 	}
-	dist, err := apptest.Program(program).Serve(t.Context(), append(apptest.Embedded(t), "--admin-token", token, "--private-history")...)
+	dist, err := apptest.Program(program).Serve(t.Context(), append(apptest.Embedded(t), "--admin-token", token, "--private-history", "--tag", "country=KR")...)
 	check(t, err)
 	t.Cleanup(dist.Kill)
-	node(t, "playground", append(browser, "DIST="+dist.URL, "SERVER="+apptest.Serve(t, "--admin-token", token).URL)...)
+	node(t, "playground", append(browser, "DIST="+dist.URL, "SERVER="+apptest.Serve(t, "--admin-token", token, "--tag", "country=KR").URL)...)
 }

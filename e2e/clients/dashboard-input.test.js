@@ -94,6 +94,7 @@ test("an admin can open a title and clear a spike by keyboard alone", async (t) 
   await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
   await page.keyboard.type("Bots");
+  await page.getByText("This would take 500 views").waitFor();
   await page.keyboard.press("Enter");
   await shows(page, { "Last 24 hours": "8", "All views": "8" });
 });

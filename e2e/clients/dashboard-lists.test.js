@@ -100,8 +100,10 @@ test("corrections are filtered by kind across many pages, and a long reason leav
 
   await page.getByLabel("Action").selectOption("Hidden");
   await eventually(actions, ["Hidden"]);
-  assert.equal(await page.locator("td.who bdi").evaluate((name) => name.getClientRects().length), 1);
+  const authorLines = () => page.locator("td.who bdi").evaluate((name) => name.getClientRects().length);
+  assert.equal(await authorLines(), 1);
   await page.setViewportSize(phone.viewport);
+  assert.equal(await authorLines(), 1);
   await checkFits(page);
   await page.getByLabel("Action").selectOption("Moved");
   await page.getByText("No corrections of this kind").waitFor();

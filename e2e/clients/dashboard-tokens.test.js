@@ -116,6 +116,7 @@ test("after a lost answer, another clearing says that the first went through", a
   const dialog = page.getByRole("dialog");
   const clear = async (episode, says) => {
     await dialog.getByLabel("Episode").selectOption(episode);
+    await dialog.getByText(/^This would take/).waitFor();
     await dialog.getByRole("button", { name: "Clear views" }).tap();
     await page.getByText(says).waitFor();
   };

@@ -83,7 +83,7 @@ test("private history asks for a token, and a creator's opens their studio and n
   await page.getByText("the token is expired").waitFor();
   await enterToken(page, ` ${sign({ role: "analyst", sub: "김작가", services: ["comics"], contents: ["달빛", "minor 1"] })} `);
   await shows(page, { "Last 7 days": "1,830" });
-  assert.deepEqual(await page.locator("#tabs a, main header button").allTextContents(), ["Studio", "Titles", "Download CSV"]);
+  assert.deepEqual(await page.locator("#tabs a, main header button").allTextContents(), ["Studio", "Titles", "Statements", "Download CSV"]);
 
   await page.getByRole("link", { name: "Studio" }).click();
   await page.reload();
@@ -119,6 +119,7 @@ test("an admin selects a spike, clears it, hides the title, and reads the correc
   await page.getByRole("button", { name: "Clear these views…" }).click();
   await page.getByRole("dialog").getByLabel("Episode").selectOption({ label: "2: 30,000 views" });
   await page.getByLabel("Reason").fill("<b>A script</b>");
+  await page.getByText("This would take 30,000 views and leave 0.").waitFor();
   // The first answer is lost on its way back.
   await page.route("**/graphql", async (route) => {
     if (!route.request().postData().includes("mutation Clear")) return route.continue();
@@ -140,7 +141,7 @@ test("an admin selects a spike, clears it, hides the title, and reads the correc
   assert.deepEqual(await call(env("SERVER"), '{ topContents(serviceId: "abuse") { entries { views } } }', {}), { topContents: { entries: [] } });
 
   await page.getByRole("link", { name: "Its corrections" }).click();
-  const newest = async () => (await rows(page, "Newest first")).slice(0, 2).map((row) => row.slice(1));
+  const newest = async () => (await rows(page, "Newest first")).slice(0, 2).map((row) => row.slice(1, 6));
   const log = [["Hidden", "show", "", "Under review", "mina"], ["Cleared", "show / 2", "-30,000", "<b>A script</b>", "mina"]];
   await eventually(newest, log);
   await page.getByRole("row", { name: /Cleared.*from .* 4:00\sAM until .* 10:00\sAM/ }).waitFor();

@@ -25,9 +25,13 @@ test("the creator's link opens their titles, and the server keeps the others' hi
 });
 
 test("the playground's examples find the demo's figures", async () => {
-  const ask = (name) => call(server, examples[name], {}, adminToken);
+  const ask = (name) => call(server, examples[name], { newKey: name }, adminToken);
   assert.ok((await ask("Read")).episodes.every(({ viewCount }) => viewCount > 0));
   assert.ok((await ask("Count")).incrementView.episode.viewCount > 1);
+  assert.ok((await ask("Breakdown")).content.breakdown.some(({ value }) => value === "KR"));
+  assert.ok((await ask("DryRun")).clearViews.views < 0);
+  assert.ok((await ask("CloseMonth")).closeStatement.adjustments < 0);
+  assert.ok((await ask("Statement")).service.statement.lines.nodes.length > 0);
 });
 
 test("a listed site can try the script tag", async (t) => {

@@ -19,9 +19,19 @@ const answers = {
   History: /"history":.*"views":1/,
   Report: /"totalCount":1,"nodes":\[{"episodeId":"ep-1","views":1}/,
   Rank: /"rank":1,"previousRank":null,"views":1,"content":{"contentId":"moon-diner"/,
+  Describe: /"describe":2/,
+  Breakdown: /"name":"MoonDiner","breakdown":\[{"value":null,"views":1}\]/,
   Follow: /"episodeChanged":{"viewCount":1}/,
-  Correct: /"data":{"clearViews":{"actor":"[^"]+","views":-\d}/,
+  Correct: /"data":{"clearViews":{"actor":"[^"]+","views":-\d,"id":"[^"]+"}/,
+  Revert: /"revertCorrection":{"kind":"REVERT","views":[1-9]}/,
+  DryRun: /"data":{"clearViews":{"views":0}/,
+  CloseMonth: /"closeStatement":{"name":"\d{4}-\d\d","views":0,"adjustments":0,"digest":"[0-9a-f]{64}"/,
+  Statement: /"statement":{"views":0,"adjustments":0,"lines":{"nodes":\[\]}/,
 };
+const needNoToken = ["Count", "Read", "Follow", "Defer"];
+
+/** The example Revert, with the id of the answer to Correct pasted in. */
+const reverting = (answer) => examples.Revert.replace("ITS_ID", JSON.parse(answer).data.clearViews.id);
 
 const holds = (text, pattern) => eventually(async () => assert.match((await text()).replace(/\s/g, ""), pattern), undefined);
 
@@ -46,8 +56,10 @@ test("a dist build runs every example in GraphiQL, with no CDN, under a path pre
 
   for (const name of Object.keys(examples)) {
     const tab = page.getByRole("tab", { name });
+    const pasted = name === "Revert" && reverting(await result());
     await tab.click();
-    if (["History", "Report", "Rank", "Correct"].includes(name)) await setHeaders();
+    if (!needNoToken.includes(name)) await setHeaders();
+    if (pasted) await editor.evaluate((element, query) => element.CodeMirror.setValue(query), pasted);
     await run(name);
     await holds(result, answers[name]);
     const cut = await editor.evaluate((element) => element.CodeMirror.getScrollInfo()).then(({ width, clientWidth }) => width > clientWidth);
@@ -57,8 +69,9 @@ test("a dist build runs every example in GraphiQL, with no CDN, under a path pre
   }
 
   await add([{ ...episode, by: 7 }], env("DIST"));
+  await page.getByRole("tab", { name: "Correct" }).click();
   await run("Correct");
-  await holds(result, /"views":-7/);
+  await holds(result, /"views":-8/); // with the one that was put back
 
   const history = `history(from: "${new Date(Date.now() - 1000).toISOString()}", to: "${new Date().toISOString()}") { views }`;
   const query = `subscription Private { contentChanged(serviceId: "s", contentId: "c") { ${history} } }`;
@@ -94,8 +107,10 @@ test("without the CDN, the console runs every example and shows the schema", asy
   await page.goto(env("SERVER"));
   const result = () => page.getByRole("status").textContent();
   for (const name of Object.keys(examples)) {
+    const pasted = name === "Revert" && reverting(await result());
     await page.getByLabel("Example").selectOption(name);
-    if (name === "Correct") await page.getByLabel("Headers").fill(headers);
+    await page.getByLabel("Headers").fill(needNoToken.includes(name) ? "" : headers);
+    if (pasted) await page.getByLabel("Operation").fill(pasted);
     await page.getByLabel("Operation").press("Control+Enter");
     await holds(result, answers[name]);
     if (name !== "Follow") continue;
@@ -103,14 +118,15 @@ test("without the CDN, the console runs every example and shows the schema", asy
     await holds(result, /"viewCount":2/);
   }
   await add([{ ...episode, by: 7 }]);
+  await page.getByLabel("Example").selectOption("Correct");
   await page.getByRole("button", { name: "Run" }).click();
-  await holds(result, /"views":-7/);
+  await holds(result, /"views":-9/); // with the two that were put back
   await page.getByLabel("Variables").fill("{");
   await page.getByRole("button", { name: "Run" }).click();
   await holds(result, /ThevariablesarenotJSON/);
 
   await page.getByLabel("Filter the schema").fill("incrementViews");
-  await holds(() => page.locator("#schema").innerText(), /^MutationAwrite.*incrementViews\(views:\[ViewInput!\]!\):\[ViewResult\]!Counts/);
+  await holds(() => page.locator("#schema").innerText(), /^MutationAwrite.*incrementViews\(views:\[ViewInput!\]!.*\):\[ViewResult\]!Counts/);
   await checkAccessible(page);
 });
 

@@ -62,7 +62,12 @@ export function setControls(state, services) {
   offer("service", [...services, state.service], state.service);
   offer("zone", ["UTC", ...Intl.supportedValuesOf("timeZone"), state.zone], state.zone);
 
-  const tabs = { "": ownTitles() ? "Studio" : "Overview", titles: "Titles", ...(session.role === "admin" && { corrections: "Corrections" }) };
+  const tabs = {
+    "": ownTitles() ? "Studio" : "Overview",
+    titles: "Titles",
+    ...((session.role === "admin" || session.role === "analyst") && { statements: "Statements" }),
+    ...(session.role === "admin" && { corrections: "Corrections" }),
+  };
   const here = state.view || (state.content ? "titles" : "");
   byId("tabs").replaceChildren(...Object.entries(tabs).map(([view, name]) => h("a", { href: linkTo({ view }), ariaCurrent: view === here ? "page" : null }, name)));
 
@@ -81,10 +86,10 @@ export function setControls(state, services) {
 }
 
 /** Lists the groups by their kind. @param {State} state */
-export function offerGroups({ view, content, group }) {
+export function offerGroups({ view, content, group, statement }) {
   const ids = [...new Set([...groups(), group])].filter(Boolean);
   const select = byId("group");
-  select.hidden = Boolean(view || content) || ids.length === 0 || (ownGroups()?.length === 1 && ids.length === 1);
+  select.hidden = Boolean((view && !statement) || content) || ids.length === 0 || (ownGroups()?.length === 1 && ids.length === 1);
   const kinds = [...new Set(ids.map((id) => groupParts(id).kind))].map((kind) => ({ kind, ids: ids.filter((id) => groupParts(id).kind === kind) }));
   // A few genres must not be lost below many creators.
   const lists = kinds.sort((a, b) => a.ids.length - b.ids.length).map(({ kind, ids }) => h("optgroup", { label: kind || "group" }, ...ids.map((value) => h("option", { value }, groupParts(value).label))));

@@ -1,82 +1,38 @@
-// An admin's corrections. Each asks for a reason, which the server records.
+// An admin's corrections, but for the clearing, which has a file of its own. Each asks for a reason, which the server records.
 
 import { h, idText } from "../dom.js";
 import { openDialog } from "./dialog.js";
 import { plural } from "./format.js";
-import { episodes, views } from "./reports.js";
 import { asker } from "./request.js";
 import { session } from "./session.js";
 
-/** @import { Page } from "./page.js" @import { Bounds } from "./reports.js" @import { Subject } from "./state.js" */
+/** @import { Page } from "./page.js" */
 
-const reasonInput = () => h("input", { required: true, pattern: ".*\\S.*", maxLength: 250, autofocus: true });
+export const reasonInput = () => h("input", { required: true, pattern: ".*\\S.*", maxLength: 250, autofocus: true });
 
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-const clearQuery = `mutation Clear($service: ID!, $content: ID!, $episode: ID, $from: Time, $to: Time, $reason: String!, $key: ID!) {
-  done: clearViews(serviceId: $service, contentId: $content, episodeId: $episode, from: $from, to: $to, reason: $reason, idempotencyKey: $key) { views }
-}`;
+/** Whether a write that failed so may still have been made. @param {{ code?: string }} error */
+export const mayHaveLanded = ({ code = "" }) => !["BAD_USER_INPUT", "FORBIDDEN", "LIMIT_EXCEEDED"].includes(code);
 
-/** @param {Page} page @param {Subject} subject @param {Bounds} bounds @param {() => void} onCleared */
-export function clearViews(page, { service, content = "", episode }, bounds, onCleared) {
-  const ask = asker(session.token);
+/** @param {Page} page @param {{ id: string, kind: string, views: number }} correction @param {Node} of what it changed */
+export function undo(page, { id, kind, views }, of) {
   const reason = reasonInput();
-  const whole = h("option", { value: episode ?? "" }, episode || "Every episode");
-  const target = h("select", {}, whole);
-  // The key stays until its fate is known, so that of all the tries whose answers were lost, one at most clears.
-  let key = newKey();
-  /** @type {{ episode: string | null, reason: string }[]} */
-  let unanswered = [];
-  /** @param {typeof unanswered[0]} choice @returns {Promise<number | undefined>} the views cleared; nothing if another try has the key */
-  const clear = (choice) =>
-    ask(clearQuery, { service, content, ...bounds, ...choice, key }).then(
-      ({ done }) => Math.abs(done.views),
-      (error) => {
-        if (!error.message.includes("idempotencyKey was already used")) throw error;
-        return undefined;
-      },
-    );
-
-  // A spike is usually one episode's. If these reads fail, the choice only lacks its figures.
-  views(ask, { service, content, episode }, bounds).then((held) => whole.append(`: ${plural(held, "view")}`), () => {});
-  if (!episode) {
-    episodes(ask, { service, content }, bounds, 10_000).then(({ rows }) => {
-      const viewed = rows.filter(({ views = 0 }) => views > 0).sort((a, b) => (b.views ?? 0) - (a.views ?? 0));
-      target.append(...viewed.slice(0, 20).map(({ episodeId, views = 0 }) => h("option", { value: episodeId }, `${episodeId}: ${plural(views, "view")}`)));
-    }, () => {});
-  }
-
-  const span = `from ${page.times.moment(bounds.from)} to ${page.times.moment(bounds.to)} (${page.state.zone})`;
-  const dialog = openDialog({
-    title: "Clear views",
-    body: [
-      h("p", {}, "This takes away every view of ", idText(content), `, in the episodes chosen below, ${span}, real ones included. It cannot be undone.`),
-      h("label", {}, "Episode", target),
-      h("label", {}, "Reason", reason),
-    ],
-    action: "Clear views",
-    danger: true,
+  const key = newKey();
+  const effect = `${kind === "MOVE" ? "moves back" : views < 0 ? "puts back" : "takes back"} ${plural(Math.abs(views), "view")}`;
+  openDialog({
+    title: "Undo this correction",
+    body: [h("p", {}, `This ${effect} of `, of, ", in their own hours and tags. Views that came since stay."), h("label", {}, "Reason", reason)],
+    action: "Undo",
     async submit() {
-      const chosen = { episode: target.value || null, reason: reason.value.trim() };
-      // Once one try is known to hold the key, sending each again finds which, and clears nothing more.
-      for (const choice of [chosen, ...unanswered]) {
-        const cleared = await clear(choice).catch((error) => {
-          if (["BAD_USER_INPUT", "FORBIDDEN", "LIMIT_EXCEEDED"].includes(error.code)) throw error;
-          unanswered.push(choice);
-          throw new Error(`${error.message}. It may have gone through. Try again to find out: it clears only once.`);
-        });
-        if (cleared === undefined) continue;
-        [key, unanswered] = [newKey(), []];
-        onCleared();
-        const views = plural(cleared, "view");
-        page.changed(`${choice === chosen ? "Cleared" : "Your earlier try went through, and cleared"} ${views}. Rankings follow within a minute.`);
-        if (choice.episode === chosen.episode || !choice.episode) return;
-        throw new Error(`Your earlier try went through, and cleared ${views} of the episode ${choice.episode}. Press again to clear your new choice too.`);
-      }
+      const query = "mutation Undo($service: ID!, $id: ID!, $reason: String!, $key: ID!) { revertCorrection(serviceId: $service, id: $id, reason: $reason, idempotencyKey: $key) { id } }";
+      await asker(session.token)(query, { service: page.state.service, id, reason: reason.value.trim(), key }).catch((error) => {
+        // Only an earlier try of this dialog, with another reason, can have the key.
+        if (error.message.includes("idempotencyKey was already used")) return;
+        throw mayHaveLanded(error) ? new Error(`${error.message}. It may have gone through. Try again to find out: it is undone only once.`) : error;
+      });
+      page.changed("The correction is undone. Rankings follow within a minute.");
     },
-  });
-  dialog.addEventListener("close", () => {
-    if (unanswered.length > 0) page.changed("A clearing got no answer, and may have gone through. If it did, it is listed under Corrections.");
   });
 }
 

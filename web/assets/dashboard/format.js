@@ -22,13 +22,17 @@ export function timesIn(timeZone) {
   const day = /** @type {const} */ ({ month: "short", day: "numeric" });
   const clock = /** @type {const} */ ({ hour: "numeric", minute: "2-digit" });
   const hours = new Intl.DateTimeFormat("en", { hour: "numeric", hourCycle: "h23", timeZone }).format;
+  const [date, moment] = [dates({ ...day, year: "numeric" }), dates({ ...day, year: "numeric", ...clock })];
+  const startsDay = (/** @type {Date} */ time) => date(time) !== date(time.getTime() - 1);
   return {
     clock: dates(clock),
     day: dates(day),
-    date: dates({ ...day, year: "numeric" }),
+    date,
     fullDay: dates({ ...day, weekday: "short", year: "numeric" }),
     fullHour: dates({ ...day, weekday: "short", ...clock }),
-    moment: dates({ ...day, year: "numeric", ...clock }),
+    moment,
+    /** By its first and last day, if it is of whole days. @param {Date} from @param {Date} to */
+    span: (from, to) => (startsDay(from) && startsDay(to) ? `${date(from)} to ${date(to.getTime() - 1)}` : `${moment(from)} to ${moment(to)}`),
     /** From 0 to 23. @param {Date} time */
     hour: (time) => Number(hours(time)),
   };

@@ -8,6 +8,8 @@ import { Page } from "./page.js";
 import { corrections } from "./pages/corrections.js";
 import { overview } from "./pages/overview.js";
 import { notYours } from "./pages/not-yours.js";
+import { statement } from "./pages/statement.js";
+import { statements } from "./pages/statements.js";
 import { title } from "./pages/title.js";
 import { titles } from "./pages/titles.js";
 import { Panel } from "./panel.js";
@@ -75,7 +77,7 @@ function render() {
     scope = { token: session.token, service: state.service, panel };
   }
   setControls(state, services());
-  document.title = [state.episode, state.content || state.group, state.service, "viewcount"].filter(Boolean).join(" · ");
+  document.title = [state.statement, state.episode, state.content || state.group, state.service, "viewcount"].filter(Boolean).join(" · ");
   if (!state.service) return;
 
   if (watched.service !== state.service) {
@@ -84,7 +86,7 @@ function render() {
     watched.stop();
     watched = { service: state.service, stop };
   }
-  const moved = page && /** @type {const} */ (["view", "content", "episode", "group"]).some((name) => page?.state[name] !== state[name]);
+  const moved = page && /** @type {const} */ (["view", "content", "episode", "group", "statement"]).some((name) => page?.state[name] !== state[name]);
   page?.close();
   page = new Page(state);
   const focused = document.activeElement?.id ?? "";
@@ -97,9 +99,10 @@ function render() {
 }
 
 /** @param {import("./state.js").State} state */
-function pageFor({ view, content, group }) {
+function pageFor({ view, content, group, statement: name }) {
   const own = ownTitles();
   if (own && (content ? !own.includes(content) : group ? !ownGroups()?.includes(group) : own.length === 0)) return notYours;
+  if (view === "statements") return name ? statement : statements;
   return view === "titles" ? titles : view === "corrections" ? corrections : content ? title : overview;
 }
 

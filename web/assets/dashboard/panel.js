@@ -89,7 +89,7 @@ export class Panel {
   /** The focus moves to the twin of the link or button that had it. @param {(Node | string)[]} nodes */
   #show(nodes) {
     if (nodes.every((node, i) => node === this.#body.childNodes[i])) return;
-    const name = (/** @type {Element} */ element) => element.getAttribute("href") ?? element.textContent;
+    const name = (/** @type {Element} */ element) => element.getAttribute("href") ?? element.getAttribute("value") ?? element.textContent;
     const focused = this.#body.contains(document.activeElement) && document.activeElement;
     this.#body.replaceChildren(...nodes);
     if (!focused) return;

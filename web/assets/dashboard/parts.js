@@ -37,3 +37,18 @@ export const button = (text, enabled, act) => h("button", { ariaDisabled: String
 
 /** @param {Child[]} all */
 export const footer = (...all) => h("footer", {}, ...all);
+
+/** A button that saves a file, and the place where it says why it could not. @param {() => Promise<void>} saveFile @param {(error: Error) => string | undefined} [explain] */
+export function saveButton(saveFile, explain) {
+  const problem = h("p", { className: "reason", role: "alert" });
+  const save = h("button", {}, "Download CSV");
+  const why = (/** @type {Error} */ error) =>
+    error.message.includes("the token is expired") ? "Your token has expired. Sign in again with a new one." : (explain?.(error) ?? `The cause: ${error.message}.`);
+  save.onclick = async () => {
+    if (save.ariaDisabled === "true") return;
+    save.ariaDisabled = "true";
+    problem.textContent = await saveFile().then(() => "", (error) => `No file was saved. ${why(error)}`);
+    save.ariaDisabled = "false";
+  };
+  return { save, problem };
+}

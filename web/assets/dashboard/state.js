@@ -27,13 +27,14 @@ function knownZone(timeZone) {
 }
 
 export function current() {
-  const { service = "", content = "", episode = "", group = "", view = "", q = "", by = "", period = "", from = "", to = "", step, zone } = Object.fromEntries(params());
+  const { service = "", content = "", episode = "", group = "", statement = "", view = "", q = "", by = "", period = "", from = "", to = "", step, zone } = Object.fromEntries(params());
   const known = Object.hasOwn(periods, period) && (period !== "dates" || (isDay(from) && isDay(to)));
   return {
     service,
     content,
     episode,
     group,
+    statement,
     view,
     q,
     by,
@@ -72,7 +73,7 @@ export function link(changes) {
 }
 
 /** The link to another page, for the same service, period, zone and tags. @param {Changes} place */
-export const linkTo = (place) => link({ view: "", q: "", content: "", episode: "", group: "", ...fromTheTop, ...place });
+export const linkTo = (place) => link({ view: "", q: "", content: "", episode: "", group: "", statement: "", ...fromTheTop, ...place });
 
 /** Follows the user's choice. @param {Changes} changes */
 export const go = (changes) => location.assign(link(changes));

@@ -7,7 +7,7 @@ import { Chart } from "../chart.js";
 import { download } from "../csv.js";
 import { count, holds, percent, plural } from "../format.js";
 import { named, namedText } from "../names.js";
-import { button, card, footer, note, notice, table } from "../parts.js";
+import { button, card, footer, note, notice, saveButton, table } from "../parts.js";
 import { NoHistory, episodes, inPeriod, spanIfAny } from "../reports.js";
 import { asker, refused } from "../request.js";
 import { session } from "../session.js";
@@ -85,14 +85,7 @@ export function episodesCard(page) {
     },
   );
 
-  const problem = h("p", { className: "reason", role: "alert" });
-  const save = h("button", {}, "Download CSV");
-  save.onclick = async () => {
-    if (save.ariaDisabled === "true") return;
-    save.ariaDisabled = "true";
-    problem.textContent = await saveFile({ ...state, by: "" }).then(() => "", (error) => `No file was saved. ${whyNot(error, state)}`);
-    save.ariaDisabled = "false";
-  };
+  const { save, problem } = saveButton(() => saveFile({ ...state, by: "" }), (error) => whyNot(error, state));
   return card("Episodes", "whole", h("div", {}, problem, panel.element), find, save);
 }
 
@@ -100,8 +93,7 @@ export function episodesCard(page) {
 function whyNot(error, { where }) {
   const totals = `Choose All time${where ? ", with no filter," : ""} for the totals alone.`;
   if (error instanceof NoHistory) return `${error.message} ${totals}`;
-  if (error.message.includes("the token is expired")) return "Your token has expired. Sign in again with a new one.";
-  return refused(error, "FORBIDDEN") ? `This period's views are private. ${totals}` : `The cause: ${error.message}.`;
+  return refused(error, "FORBIDDEN") ? `This period's views are private. ${totals}` : undefined;
 }
 
 /** It saves the chosen period or nothing, since a file of totals would pass for it. @param {State} state */

@@ -5,7 +5,7 @@ import { timeLabels } from "../axes.js";
 import { Legend, divide } from "../breakdown.js";
 import { dayMs, hourMs } from "../calendar.js";
 import { Chart } from "../chart.js";
-import { clearViews } from "../correct.js";
+import { clearViews } from "../clear.js";
 import { count, plural } from "../format.js";
 import { card, figure, figures, note, notice } from "../parts.js";
 import { bounds } from "../periods.js";

@@ -1,6 +1,7 @@
 // The record of what admins have changed, in a service or in one title.
 
 import { h, idText } from "../../dom.js";
+import { undo } from "../correct.js";
 import { count, signed } from "../format.js";
 import { ownTitles } from "../groups.js";
 import { readNames, titleLink } from "../names.js";
@@ -14,7 +15,7 @@ const mostScanned = 10_000;
 
 const query = `query Corrections($service: ID!, $content: ID, $first: Int!, $after: String) {
   corrections(serviceId: $service, contentId: $content, first: $first, after: $after) {
-    edges { cursor node { at kind actor reason contentId episodeId views toContentId toEpisodeId from to } }
+    edges { cursor node { id at kind actor reason contentId episodeId views toContentId toEpisodeId from to revertedBy } }
     pageInfo { hasNextPage endCursor }
   }
 }`;
@@ -22,20 +23,24 @@ const query = `query Corrections($service: ID!, $content: ID, $first: Int!, $aft
 /** @type {Record<string, string>} */
 const actions = {
   CLEAR: "Cleared", MOVE: "Moved", HIDE: "Hidden", SHOW: "Shown", INCREMENT: "Added", DECREMENT: "Subtracted", IMPORT: "Imported",
-  REPAIR: "Repaired", REVERT: "Reverted", STATEMENT: "Closed",
+  REPAIR: "Repaired", REVERT: "Undid", STATEMENT: "Closed",
 };
+const undoable = ["CLEAR", "MOVE", "INCREMENT", "DECREMENT"];
 
-/** A correction's cells. A move has no sign, since it neither adds nor takes away. @param {Page} page @param {Names | undefined} names @param {any} correction */
-function cells({ times }, names, { at, kind, actor, reason, contentId, episodeId, views, toContentId, toEpisodeId, from, to }) {
-  const moment = (/** @type {string} */ time) => times.moment(new Date(time));
-  const dated = [from && `${kind === "CLEAR" ? "from" : "dated"} ${moment(from)}`, to && `until ${moment(to)}`].filter(Boolean).join(" ");
+/** A correction's cells. A move and a closing have no sign, since they neither add nor take away. @param {Page} page @param {Names | undefined} names @param {any} correction */
+function cells(page, names, correction) {
+  const { id, at, kind, actor, reason, contentId, episodeId, views, toContentId, toEpisodeId, from, to, revertedBy } = correction;
+  const moment = (/** @type {string} */ time) => page.times.moment(new Date(time));
+  const dated = [from && `${to || kind === "CLEAR" ? "from" : "dated"} ${moment(from)}`, to && `until ${moment(to)}`].filter(Boolean).join(" ");
+  const onclick = () => undo(page, correction, h("span", {}, idText(contentId), ...(episodeId ? [", episode ", idText(episodeId)] : [])));
   return [
     moment(at),
     h("span", { className: "tag" }, actions[kind] ?? kind),
     h("div", {}, contentId ? titleLink(contentId, episodeId, names) : "", toContentId ? note("to ", titleLink(toContentId, toEpisodeId, names)) : note(dated)),
-    views ? (toContentId ? count : signed)(views) : "",
+    views ? h(revertedBy ? "s" : "span", {}, (toContentId || kind === "STATEMENT" ? count : signed)(views)) : "",
     h("bdi", {}, reason ?? ""),
     h("bdi", {}, actor),
+    revertedBy ? note("Undone") : id && views && undoable.includes(kind) ? h("button", { value: id, onclick }, "Undo…") : "",
   ];
 }
 
@@ -94,7 +99,7 @@ export function corrections(page) {
         return [notice(kind ? "No corrections of this kind" : "No corrections", h("p", {}, why)), next || here.length > 0 ? turns : ""];
       }
       const rows = nodes.map((node) => cells(page, names, node));
-      const log = table([["When", "when"], ["Action", "kind"], ["Title", "of"], ["Views", "number strong"], ["Reason", "why"], ["By", "who"]], rows);
+      const log = table([["When", "when"], ["Action", "kind"], ["Title", "of"], ["Views", "number strong"], ["Reason", "why"], ["By", "who"], ["Undo", "undo"]], rows);
       log.className = "log";
       return [log, turns];
     },
