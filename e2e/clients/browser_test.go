@@ -57,10 +57,13 @@ func TestDashboardOnAPhone(t *testing.T) {
 
 func TestDashboardWithTags(t *testing.T) {
 	browser := chromium(t)
-	server := apptest.Serve(t, "--admin-token", token, "--jwt-secret", secret, "--tag", "access=free,paid", "--trusted-tag", "access", "--tag", "country=KR,JP,US,TH,DE,FR,BR")
-	for _, name := range []string{"dashboard-catalogue", "dashboard-pay"} {
-		t.Run(name, func(t *testing.T) { node(t, name, append(browser, "SERVER="+server.URL)...) })
-	}
+	tags := []string{"--tag", "access=free,paid", "--trusted-tag", "access", "--tag", "country=KR,JP,US,TH,DE,FR,BR"}
+	apptest.EachStore(t, func(t *testing.T, store []string) {
+		server := apptest.Serve(t, slices.Concat(store, tags, []string{"--admin-token", token, "--jwt-secret", secret})...)
+		for _, name := range []string{"dashboard-catalogue", "dashboard-pay"} {
+			t.Run(name, func(t *testing.T) { node(t, name, slices.Concat(browser, []string{"SERVER=" + server.URL})...) })
+		}
+	})
 }
 
 func TestPagesWhileTheStoreHangs(t *testing.T) {

@@ -10,7 +10,8 @@ import { add, call, env, eventually, hoursAgo, sign } from "./support/server.js"
 const markup = "<img src=x> =1+1";
 const view = (contentId, episodeId, by, tags = {}, hours = 2) =>
   ({ serviceId: "toons", contentId, episodeId, by, at: hoursAgo(hours), tags: Object.entries(tags).map(([name, value]) => ({ name, value })) });
-const describe = (entries) => call(env("SERVER"), 'mutation ($entries: [Description!]!) { describe(serviceId: "toons", entries: $entries) }', { entries }, env("TOKEN"));
+const describe = (entries, service = "toons") =>
+  call(env("SERVER"), "mutation ($service: ID!, $entries: [Description!]!) { describe(serviceId: $service, entries: $entries) }", { service, entries }, env("TOKEN"));
 const analyst = sign({ role: "analyst" });
 const titles = async (page, name, column) => (await rows(page, name)).map((row) => row[column]);
 const legend = (page, name) => card(page, name).locator(".slices li").allTextContents();
@@ -89,6 +90,7 @@ test("every chart is broken down by a tag and filtered by one, and a trusted tag
   await page.getByLabel("Period").selectOption("all");
   await eventually(async () => (await rows(page, "Top titles")).map(([, , title, views]) => `${title} ${views}`), ["moon 70", "ferry 60", "tower 50"]);
   await shows(page, { "Today so far": "180" });
+  await card(page, "Top episodes").getByRole("heading", { name: "Too long to rank" }).waitFor();
 
   assert.ok(await page.locator('#by option[value="access"]').evaluate((option) => option.disabled));
   const paid = { service: "toons", content: "moon", "tag.access": "paid", "tag.country": "KR,JP" };
@@ -127,4 +129,20 @@ test("a token with groups opens its creator's page, follows the catalogue, and o
   await describe([{ contentId: "ferry", groups: ["creator:김"] }]);
   await refresh(page);
   await shows(page, { "Last 7 days": "280" });
+});
+
+test("a genre is offered past a thousand creators, and a token opens over a thousand titles", async (t) => {
+  const ids = Array.from({ length: 1001 }, (_, i) => `${i}`.padStart(4, "0"));
+  const entries = ids.map((contentId) => ({ contentId, groups: [`creator:${contentId}`, "genre:drama"] }));
+  for (const part of [entries.slice(0, 1000), entries.slice(1000)]) await describe(part, "large");
+  await add([{ serviceId: "large", contentId: "1000", episodeId: "1", by: 5 }]);
+  const page = await open(t, { service: "large", period: "today" });
+  await page.getByLabel("Group").selectOption("genre:drama");
+  await page.getByText("The first 100 titles, by id").waitFor();
+  await page.getByRole("searchbox").fill("1000");
+  await page.getByRole("link", { name: "creator 1000" }).waitFor();
+  await page.goto(address({ period: "today", token: sign({ role: "analyst", services: ["large"], groups: ["genre:drama", "creator:1000"] }) }));
+  await page.locator(".heading").getByText("Studio").waitFor();
+  await shows(page, { Today: "5", "All views": "5" });
+  await eventually(() => titles(page, "Top titles", 2), ["1000"]);
 });

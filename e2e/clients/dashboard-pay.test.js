@@ -72,7 +72,7 @@ test("an admin closes two months, and a creator reads and saves their own lines 
   const page = await open(t, { ...place, view: "statements", token: admin }, phone);
   const close = async (month, says) => {
     await page.getByRole("button", { name: "Close a month…" }).tap();
-    await page.getByLabel("Month", { exact: false }).and(page.locator("select")).selectOption(month);
+    await page.getByRole("dialog").getByRole("combobox").selectOption(month);
     await page.getByRole("button", { name: "Close the month" }).tap();
     await page.getByText(says).waitFor();
     await page.getByRole("link", { name: month }).waitFor();

@@ -2,10 +2,9 @@
 
 import { h, idText } from "../dom.js";
 import { mayHaveLanded, newKey, reasonInput } from "./correct.js";
-import { openDialog } from "./dialog.js";
+import { hinted, openDialog } from "./dialog.js";
 import { count, plural } from "./format.js";
 import { namedText } from "./names.js";
-import { note } from "./parts.js";
 import { episodes, views } from "./reports.js";
 import { asker } from "./request.js";
 import { session } from "./session.js";
@@ -95,7 +94,7 @@ export function clearViews(page, { service, content = "", episode, where }, boun
     body: [
       h("p", {}, "This takes views of ", idText(content), ` ${span}. It can be undone under Corrections.`),
       h("label", {}, "Episode", target),
-      h("label", {}, "Views to keep", above, note("Of each episode, in each quarter hour. Only the excess is taken.")),
+      hinted("Views to keep", above, "Of each episode, in each quarter hour. Only the excess is taken."),
       h("fieldset", { hidden: tags.length === 0 }, h("legend", {}, "Only the views with these tags"), ...tags),
       outcome,
       h("label", {}, "Reason", reason),

@@ -3,9 +3,8 @@
 import { h } from "../dom.js";
 import { addDays, dayMs, dayOf, monthOf, now, startOf } from "./calendar.js";
 import { mayHaveLanded } from "./correct.js";
-import { openDialog } from "./dialog.js";
+import { hinted, openDialog } from "./dialog.js";
 import { plural } from "./format.js";
-import { note } from "./parts.js";
 import { asker } from "./request.js";
 import { session } from "./session.js";
 
@@ -55,7 +54,7 @@ export function closeMonth(page, months) {
     title: "Close a month",
     body: [
       h("p", {}, "This fixes the month's figures for good. Whatever changes them later becomes an adjustment in the next statement."),
-      h("label", {}, "Month", choice, months.length > 1 ? note("A month before the first statement can never be closed.") : ""),
+      hinted("Month", choice, months.length > 1 ? "A month before the first statement can never be closed." : ""),
       span,
       odd,
     ],

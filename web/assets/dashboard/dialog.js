@@ -34,3 +34,9 @@ export function openDialog({ title, body, action, danger, abortable, extra = "",
   dialog.showModal();
   return dialog;
 }
+
+/** An input with a hint, which a screen reader gives apart from its name. @param {string} label @param {HTMLElement} input @param {string} hint */
+export function hinted(label, input, hint) {
+  input.setAttribute("aria-describedby", "hint");
+  return h("div", {}, h("label", {}, label, input), h("p", { id: "hint", className: "note" }, hint));
+}

@@ -8,7 +8,7 @@ import { Pager, lastRank, offsetOf, pageSize } from "../pager.js";
 import { card, footer, note, notice, table } from "../parts.js";
 import { bounds, periods } from "../periods.js";
 import { NoHistory, list, select, span } from "../reports.js";
-import { askRanking } from "../request.js";
+import { askRanking, refused } from "../request.js";
 
 /**
  * @import { Page } from "../page.js"
@@ -59,10 +59,17 @@ export function rankingCard(page, subject, kind) {
       // No other period reaches past the shortest history.
       const kept = bySpan || state.period === "last-month" ? await span(ask, state) : undefined;
       if (kept?.keptSince && !bySpan) throw new NoHistory(`History before ${times.date(kept.keptSince)} has expired, so last month cannot be ranked.`);
-      const [ranking, hidden] = await Promise.all([pageOrLast((offset) => readPage(ask, offset, kept), pager.offset), readHidden(ask)]);
-      return { ...ranking, hidden, label: kept?.label ?? period.label };
+      try {
+        const [ranking, hidden] = await Promise.all([pageOrLast((offset) => readPage(ask, offset, kept), pager.offset), readHidden(ask)]);
+        return { ...ranking, hidden, label: kept?.label ?? period.label };
+      } catch (error) {
+        if (bySpan && refused(error, "LIMIT_EXCEEDED") && error.message.includes("days of history")) return undefined;
+        throw error;
+      }
     },
-    ({ asOf, entries, offset, hidden, label }) => {
+    (found) => {
+      if (!found) return [notice("Too long to rank", h("p", {}, `Choose a shorter period${where ? ", or no tags" : ""}.`))];
+      const { asOf, entries, offset, hidden, label } = found;
       pager.arrived(offset, entries.length > pageSize);
       asOfNote.textContent = `As of ${times.clock(new Date(asOf))}`;
       const shown = entries.slice(0, pageSize);
@@ -83,7 +90,7 @@ export function rankingCard(page, subject, kind) {
       const unseen = most === undefined ? note("Ranked by views in the period, which are private.") : "";
       if (rows.length > 0) return [table(columns.slice(0, byTotals ? 4 : 5), rows), unseen, leftOut ? note(...leftOut) : ""];
       if (leftOut) return [notice("Hidden from rankings", h("p", {}, ...leftOut))];
-      return [notice("No views in this period", h("p", {}, `New views can take a minute to be ranked${among ? "" : ", and hidden titles are left out"}.`))];
+      return [notice(where ? "No views with these tags" : "No views in this period", h("p", {}, `New views can take a minute to be ranked${among ? "" : ", and hidden titles are left out"}.`))];
     },
     () => asOfNote.replaceChildren(),
   );
