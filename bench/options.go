@@ -32,7 +32,7 @@ type options struct {
 	Workers      int  `default:"2" help:"The processes of Mercurius."`
 
 	Contents            int           `group:"Sizes:" default:"500" help:"Of the usual data set, each of 200 episodes."`
-	Episodes            int           `group:"Sizes:" default:"1000000" help:"In upgrade and growth, in contents of 2,000 episodes."`
+	Episodes            int           `group:"Sizes:" default:"1000000" help:"In feed. In upgrade and growth too, in contents of 2,000 episodes."`
 	MostEpisodes        int           `group:"Sizes:" default:"10000000" help:"In largest, in such contents too."`
 	RankedContents      int           `group:"Sizes:" default:"10000" help:"In rankings and prices, each of 100 episodes. compare takes a fifth."`
 	ImportRows          int           `group:"Sizes:" default:"200000" help:"In bulk. compare takes half."`

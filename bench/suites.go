@@ -45,6 +45,8 @@ When on, every request is traced, and a collector on loopback discards the spans
 		{"bulk", (*lab).bulk, `The rows are undated. Each command gets a new server.`},
 		{"statements", (*lab).statements, `Each episode has views on 3 days of each of two months. The first closing reads one month. The second reads both, and
 finds late views in one episode of 100. Each gets a new server, and is checked against the ledger. Eight connections count views throughout.`},
+		{"feed", (*lab).feed, `Titles have 200 episodes. Each episode has an undated row, and one quarter hour on each of ten days. A change is a view today.
+Scattered changes touch most titles. Every run must write just the rows that changed.`},
 		{"upgrade", (*lab).upgrade, `A Cassandra store of format 1 is served under steady traffic while viewcount upgrade runs.`},
 		{"growth", (*lab).growth, growthMethod},
 		{"limits", (*lab).limits, `These requests cost an unguarded gqlgen server seconds or gigabytes.`},

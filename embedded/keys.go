@@ -21,6 +21,7 @@ const (
 	contentDayTable  = 'd' // day, service, content or "" for them all: daySlots
 	episodeTagTable  = 'f' // day, service, content, episode, tags: daySlots
 	contentTagTable  = 'g' // day, service, content or "" for them all, tags: daySlots
+	removalTable     = 'x' // day or 0, service, content or "" for them all: daySlots, whose first counts removals
 
 	formatKey = "mformat"
 	secretKey = "msecret"

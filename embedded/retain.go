@@ -35,6 +35,7 @@ func (s *Store) Retain(ctx context.Context, first views.Day) (views.Day, error) 
 		b.DeleteRange(in(contentDayTable), in(contentDayTable).day(first), nil),
 		b.DeleteRange(in(episodeTagTable), in(episodeTagTable).day(first), nil),
 		b.DeleteRange(in(contentTagTable), in(contentTagTable).day(first), nil),
+		b.DeleteRange(in(removalTable).day(1), in(removalTable).day(max(first, 1)), nil),
 		b.DeleteRange(in(entryTable).day(1), in(entryTable).day(max(first, 1)), nil),
 		b.DeleteRange(in(datedViewerTable), in(datedViewerTable).day(hour.Day()), nil),
 		b.DeleteRange(in(viewerTable), in(viewerTable).hour(hour), nil),

@@ -88,7 +88,7 @@ func (s *Store) apply(b *pebble.Batch, service string, deltas []views.Delta) ([]
 	episodeChanges = slices.DeleteFunc(episodeChanges, func(d views.Delta) bool { return d.Episode == "" })
 	contentChanges = slices.DeleteFunc(contentChanges, func(d views.Delta) bool { return d.Content == "" })
 	changes, counts := slices.Concat(episodeChanges, contentChanges, serviceChange), make([]views.Count, len(episodeChanges))
-	if err := mergeDays(b, service, deltas); err != nil {
+	if err := cmp.Or(mergeDays(b, service, deltas), countRemovals(b, service, deltas)); err != nil {
 		return nil, err
 	}
 	episodes, contents := in(countTable).id(service), in(totalTable).id(service)

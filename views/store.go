@@ -8,6 +8,7 @@ type Store interface {
 	Writer
 	CountReader
 	HistoryReader
+	RemovalReader
 	Catalogue
 	Watchable
 	Collections
@@ -49,6 +50,14 @@ type HistoryReader interface {
 	TaggedSums(ctx context.Context, service string, of Selection, in Intervals, yield func(key Key, tags Tags, interval int, views int64)) error
 	// History yields every quarter hour that the span's episodes have in the hours [from, to).
 	History(ctx context.Context, service string, span Span, from, to Hour, yield func(Key, Hour, Quarters)) error
+}
+
+// A RemovalReader counts the writes that took views away, so that no write leaves both a sum and its removals as
+// they were.
+type RemovalReader interface {
+	// Removals yields those of some contents, or of the whole service as "" if they are nil, on the days [first, end).
+	// [CountsDay], which is asked for alone, has those of the all-time counts. It yields as a [HistoryReader] does.
+	Removals(ctx context.Context, service string, contents []string, first, end Day, yield func(content string, day Day, removals int64)) error
 }
 
 // A Catalogue lists what has counts.

@@ -106,7 +106,7 @@ type Export struct {
 	Service   string // "" is all
 	History   bool   // a row for each slot and combination of tags, and an undated one for the remainder
 	ByContent bool   // a row for each content, with no episode id
-	// From and To, unless both are zero, put the views of that span in place of each total.
+	// From and To, unless both are zero, put the views of that span in place of each total, or confine History to its slots.
 	From, To time.Time
 }
 
@@ -116,8 +116,8 @@ func (e Export) Spanned() bool { return !e.From.IsZero() || !e.To.IsZero() }
 // Check refuses settings that are invalid, or that rule each other out.
 func (e Export) Check() error {
 	switch {
-	case e.History && (e.ByContent || e.Spanned()):
-		return Errorf(BadInput, "--history copies each episode whole, so it does not go with --from, --to or --by content")
+	case e.History && e.ByContent:
+		return Errorf(BadInput, "--history has rows of episodes, so it does not go with --by content")
 	case e.From.IsZero() != e.To.IsZero():
 		return Errorf(BadInput, "--from and --to go together; set both")
 	case e.Spanned() && !e.To.After(e.From):

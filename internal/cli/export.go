@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -16,6 +17,9 @@ type exportCmd struct {
 
 	Service string `placeholder:"ID" help:"Export this service alone."`
 	History bool   `help:"Add a dated row for each quarter of an hour with views. The undated row then holds the remainder."`
+	Since   string `placeholder:"FILE" help:"With --history: only the rows that changed since the run that wrote FILE, with 0 for one that was emptied. With no FILE yet, all rows."`
+
+	RetryFor time.Duration `default:"2m" help:"With --since: how long to keep trying while the server or its store is away."`
 
 	From     string `placeholder:"TIME" help:"Give the views from this day or time on, in place of all-time counts."`
 	To       string `placeholder:"TIME" help:"The end of that span, which is left out of it."`
@@ -24,12 +28,13 @@ type exportCmd struct {
 }
 
 func (*exportCmd) Help() string {
-	return `The CSV goes to standard output, and import reads it unless it is of a span or by content. If the export is cut short, the exit status is not 0. An analyst's signed token, given as --admin-token, exports its own titles.
+	return `The CSV goes to standard output, and import reads it unless it has sums of a span or of contents. If the export is cut short, the exit status is not 0. An analyst's signed token, given as --admin-token, exports its own titles.
 
 Examples:
 
 	viewcount export > totals.csv
 	viewcount export --service blog --history > blog.csv
+	viewcount export --history --since warehouse.state > changes.csv
 	viewcount export --from 2026-03-01 --to 2026-04-01 --time-zone Asia/Seoul --by content > march.csv`
 }
 
@@ -46,7 +51,13 @@ func (c *exportCmd) Run(ctx context.Context, con *console) error {
 	if isTerminal(con.out) { // the bar would run into the rows
 		bar = newProgress(io.Discard)
 	}
-	result, err := client.Export(ctx, con.out, what, func(done int) { bar.show("exporting", done, -1) })
+	var result transfer.Exported
+	progress := func(done int) { bar.show("exporting", done, -1) }
+	if client.Patience = c.RetryFor; c.Since != "" {
+		result.Rows, err = client.Feed(ctx, con.out, c.Service, c.Since, progress)
+	} else {
+		result, err = client.Export(ctx, con.out, what, progress)
+	}
 	bar.clear()
 	if err != nil {
 		return err
@@ -73,6 +84,9 @@ func (c *exportCmd) what() (views.Export, error) {
 	from, fromErr := parseBound("--from", c.From, zone)
 	to, toErr := parseBound("--to", c.To, zone)
 	what := views.Export{Service: c.Service, History: c.History, ByContent: c.By == "content", From: from, To: to}
+	if c.Since != "" && (!c.History || c.From+c.To != "") {
+		return what, errors.New("--since follows all of the history, so it needs --history, and does not go with --from or --to")
+	}
 	return what, cmp.Or(fromErr, toErr, what.Check())
 }
 

@@ -115,6 +115,7 @@ func New(domain *core.Core, opts Options) *Handler {
 	mux.HandleFunc("POST /import", timed("/import", a.admin("import", a.givingWay(a.importChunk))))
 	mux.HandleFunc("GET /export", a.export)
 	mux.HandleFunc("GET /statement", a.statement)
+	mux.HandleFunc("POST /export", a.feed)
 	mux.HandleFunc("GET /backup", a.admin("backup", a.backup()))
 	mux.HandleFunc("GET /badge.svg", timed("/badge.svg", a.badge))
 	mux.HandleFunc("GET /healthz", healthy)

@@ -8,6 +8,7 @@ import (
 
 	"viewcount/internal/transfer"
 	"viewcount/views"
+	"viewcount/views/access"
 )
 
 // exportStall is how long an export waits for a client that has stopped reading.
@@ -22,31 +23,53 @@ func (a *api) givingWay(step http.HandlerFunc) http.HandlerFunc {
 func (a *api) importChunk(w http.ResponseWriter, r *http.Request) {
 	switch step := r.URL.Query().Get("step"); step {
 	case transfer.StepTerms:
-		importStep(w, r, func(ctx context.Context, _ struct{}) (views.Terms, error) { return a.domain.Ingester.ImportTerms(ctx) })
+		takeStep(w, r, func(ctx context.Context, _ struct{}) (views.Terms, error) { return a.domain.Ingester.ImportTerms(ctx) })
 	case transfer.StepProbe:
-		importStep(w, r, a.domain.Ingester.Imported)
+		takeStep(w, r, a.domain.Ingester.Imported)
 	case transfer.StepStored:
-		importStep(w, r, a.domain.Reader.Stored)
+		takeStep(w, r, a.domain.Reader.Stored)
 	case transfer.StepWrite:
-		importStep(w, r, a.domain.Ingester.Import)
+		takeStep(w, r, a.domain.Ingester.Import)
 	case transfer.StepFits:
-		importStep(w, r, a.domain.Ingester.Fits)
+		takeStep(w, r, a.domain.Ingester.Fits)
 	case transfer.StepCancel:
-		importStep(w, r, a.domain.Ingester.Cancel)
+		takeStep(w, r, a.domain.Ingester.Cancel)
 	case transfer.StepStage:
-		importStep(w, r, a.domain.Ingester.FileStage)
+		takeStep(w, r, a.domain.Ingester.FileStage)
 	case transfer.StepPlan:
-		importStep(w, r, a.domain.Ingester.PlanChange)
+		takeStep(w, r, a.domain.Ingester.PlanChange)
 	case transfer.StepBegin:
-		importStep(w, r, a.domain.Ingester.BeginChange)
+		takeStep(w, r, a.domain.Ingester.BeginChange)
 	case transfer.StepFinish:
-		importStep(w, r, a.domain.Ingester.FinishChange)
+		takeStep(w, r, a.domain.Ingester.FinishChange)
 	default:
 		refuse(w, views.Errorf(views.BadInput, "this route does not take files; run `viewcount import FILE`, of the same version as the server"))
 	}
 }
 
-func importStep[Q, A any](w http.ResponseWriter, r *http.Request, do func(context.Context, Q) (A, error)) {
+// feed takes one step of the feed.
+func (a *api) feed(w http.ResponseWriter, r *http.Request) {
+	caller := a.callers.of(r)
+	if _, err := a.domain.Policy.ExportScope(caller, ""); err != nil { // before a stranger's body is read
+		a.refuse(w, err)
+		return
+	}
+	r = r.WithContext(access.WithCaller(r.Context(), caller))
+	switch r.Body = http.MaxBytesReader(w, r.Body, maxBody); r.URL.Query().Get("step") {
+	case transfer.StepSite:
+		takeStep(w, r, a.domain.Feed.Site)
+	case transfer.StepOutline:
+		takeStep(w, r, a.domain.Feed.Outline)
+	case transfer.StepPage:
+		takeStep(w, r, a.domain.Feed.Page)
+	case transfer.StepCells:
+		takeStep(w, r, a.domain.Feed.Cells)
+	default:
+		refuse(w, views.Errorf(views.BadInput, "run `viewcount export`, of the same version as the server"))
+	}
+}
+
+func takeStep[Q, A any](w http.ResponseWriter, r *http.Request, do func(context.Context, Q) (A, error)) {
 	var question Q
 	if err := json.NewDecoder(r.Body).Decode(&question); err != nil {
 		refuse(w, views.Errorf(views.BadInput, "the body is not the JSON of this step, or is over 1 MiB: %v", err))

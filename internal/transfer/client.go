@@ -100,13 +100,22 @@ func (c *Client) stranger(answer string) error {
 
 // call takes one step of an import, once.
 func (c *Client) call(ctx context.Context, step string, question, answer any) error {
+	return c.post(ctx, "import", step, question, answer)
+}
+
+// askFeed takes a step of the feed until it has an answer.
+func (c *Client) askFeed(ctx context.Context, step string, question, answer any) error {
+	return c.retry(ctx, func() error { return c.post(ctx, "export", step, question, answer) })
+}
+
+func (c *Client) post(ctx context.Context, path, step string, question, answer any) error {
 	body, err := json.Marshal(question)
 	if err != nil {
 		return fmt.Errorf("encoding the request: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	resp, err := c.send(ctx, http.MethodPost, "import", url.Values{"step": {step}}, body)
+	resp, err := c.send(ctx, http.MethodPost, path, url.Values{"step": {step}}, body)
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func newWriter(out io.Writer, what views.Export) *writer {
 	if what.ByContent {
 		names = strings.Replace(names, "episode_id,", "", 1)
 	}
-	if what.Spanned() { // as the API calls them, and so that import does not take them for totals
+	if what.Spanned() && !what.History { // as the API calls them, and so that import does not take them for totals
 		names = strings.Replace(names, "view_count", "views", 1)
 	}
 	return &writer{out: out, what: what, buf: []byte(names + "\n")}

@@ -25,6 +25,14 @@ const (
 	StepWrite  = "count"  // takes a [views.Chunk], and answers its outcome
 )
 
+// The steps of the feed. Each is a POST of JSON to /export?step=NAME, and changes nothing. Package feed has their types.
+const (
+	StepSite    = "site"
+	StepOutline = "outline"
+	StepPage    = "page"
+	StepCells   = "cells"
+)
+
 // A Line is one line of JSON from GET /export. The last has Done or Error: an end that is part of the
 // body cannot be faked by a proxy that closes a broken stream cleanly.
 type Line struct {

@@ -11,12 +11,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"viewcount/internal/ground/batch"
 	"viewcount/internal/ground/clock"
 	"viewcount/views"
 	"viewcount/views/access"
 	"viewcount/views/audit"
 	"viewcount/views/catalogue"
 	"viewcount/views/correct"
+	"viewcount/views/feed"
 	"viewcount/views/ingest"
 	"viewcount/views/job"
 	"viewcount/views/ranking"
@@ -45,6 +47,7 @@ type Core struct {
 	Policy     *access.Policy
 	Ingester   *ingest.Ingester
 	Reader     *reader.Reader
+	Feed       *feed.Server
 	Rankings   *ranking.Rankings
 	Retention  *views.Retention
 	Jobs       *job.Engine
@@ -91,6 +94,7 @@ func New(ctx context.Context, store views.Store, opts Options) (*Core, error) {
 		ViewerWindow: opts.ViewerWindow, Now: opts.Now, Metrics: opts.Metrics,
 	})
 	c.Reader = reader.New(ctx, store, reader.Options{Jobs: c.Jobs, Catalogue: c.Catalogue, Policy: c.Policy, Retention: c.Retention, ShareReads: opts.ShareReads, MaxStaleness: opts.MaxStaleness, Now: opts.Now})
+	c.Feed = &feed.Server{Store: store, Jobs: c.Jobs, Policy: c.Policy, Retention: c.Retention, Reads: batch.NewLimiter(4, 1024), Now: opts.Now}
 	c.Rankings = ranking.New(ctx, store, c.Policy, c.Retention, opts.Now, opts.Metrics)
 	c.Corrector = &correct.Corrector{Store: store, Jobs: c.Jobs, Policy: c.Policy, Ingester: c.Ingester}
 	c.Statements = statement.New(ctx, store, c.Jobs, c.Policy, c.Catalogue)

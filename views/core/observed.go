@@ -88,6 +88,11 @@ func (o *observed) TaggedSums(ctx context.Context, service string, of views.Sele
 	return o.store.TaggedSums(ctx, service, of, in, yield)
 }
 
+func (o *observed) Removals(ctx context.Context, service string, contents []string, first, end views.Day, yield func(string, views.Day, int64)) (err error) {
+	defer o.finish(ctx, "changes", time.Now(), &err)
+	return o.store.Removals(ctx, service, contents, first, end, yield)
+}
+
 func (o *observed) ServiceTotal(ctx context.Context, service string) (_ int64, err error) {
 	defer o.finish(ctx, "totals", time.Now(), &err)
 	return o.store.ServiceTotal(ctx, service)

@@ -48,16 +48,20 @@ func (e *export) nameTags(ctx context.Context, services []string) error {
 }
 
 // addHistory adds a row for each slot and combination of tags of a page's episodes, hour by hour, and then an undated row for each
-// remainder. So an episode's rows still add up to its total.
+// remainder. So an episode's rows still add up to its total. A span has only its slots.
 func (e *export) addHistory(ctx context.Context, page []views.Count) error {
 	first, err := e.retention.Advance(ctx)
 	if err != nil {
 		return err
 	}
-	end := views.SlotOf(e.now().Add(views.ClockSkew)).Hour() + 1
+	slots := views.Intervals{first.Slot(), (views.SlotOf(e.now().Add(views.ClockSkew)).Hour() + 1).Slot(0)}
+	if e.span != nil {
+		slots = e.span.slots.Clamp(slots[0], slots[1])
+	}
+	start, end := slots.Hours()
 	// A store yields in any order, so a stretch is held to be sorted. It is a day for a full page.
 	stretch := views.Hour(24 * (exportPage / len(page)))
-	for from := first.Hour(); from < end; from += stretch {
+	for from := start; from < end; from += stretch {
 		hours, err := e.readHours(ctx, page, from, min(from+stretch, end))
 		if err != nil {
 			return err
@@ -70,7 +74,7 @@ func (e *export) addHistory(ctx context.Context, page []views.Count) error {
 				tags = views.JoinTags(e.policy.Tags().Spell(tags))
 			}
 			for q, n := range hours[at] {
-				if n == 0 {
+				if slot := at.hour.Slot(q); n == 0 || slot < slots[0] || slot >= slots[1] {
 					continue
 				}
 				page[at.place].Views -= n
@@ -79,6 +83,9 @@ func (e *export) addHistory(ctx context.Context, page []views.Count) error {
 				}
 			}
 		}
+	}
+	if e.span != nil {
+		return nil
 	}
 	return e.addCounts(ctx, slices.DeleteFunc(page, func(c views.Count) bool { return c.Views == 0 }))
 }
