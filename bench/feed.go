@@ -38,7 +38,7 @@ func (l *lab) feed(ctx context.Context) error {
 }
 
 func (l *lab) feedOf(ctx context.Context, kind string) (err error) {
-	s, err := l.store(ctx, kind, dataset{name: "feed", contents: l.Episodes / episodesEach, episodesEach: episodesEach})
+	s, err := l.store(ctx, kind, dataset{name: "feed", contents: l.Episodes / episodesEach, episodesEach: episodesEach, rows: (*site).openingCounts})
 	if err != nil {
 		return err
 	}
