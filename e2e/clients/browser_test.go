@@ -21,7 +21,7 @@ func TestClientScript(t *testing.T) {
 	browser := chromium(t)
 	flags := []string{"--admin-token", token, "--jwt-secret", secret, "--cors-origins", "http://site.test,http://site.localhost", "--tag", "device=phone", "--tag", "source=search"}
 	server, closed := apptest.Serve(t, flags...), apptest.Serve(t, append(flags, "--write-token", "write-"+token, "--services", "clients")...)
-	for _, name := range []string{"client", "client-visits"} {
+	for _, name := range []string{"client", "client-visits", "client-deferred"} {
 		t.Run(name, func(t *testing.T) { node(t, name, append(browser, "SERVER="+server.URL, "CLOSED="+closed.URL)...) })
 	}
 }

@@ -44,7 +44,7 @@ test("* admits a request with credentials, with or without a preflight", async (
   );
   const query = `mutation ${variables} { incrementView${ids} { outcome } }`;
   assert.deepEqual(await post("/graphql", "application/json", { query, variables: episode }), { data: { incrementView: { outcome: "COUNTED" } } });
-  assert.deepEqual(await post("/beacon", "text/plain", episode), { outcome: "COUNTED" });
+  assert.deepEqual(await post("/beacon", "text/plain", episode), { outcome: "ACCEPTED" });
 });
 
 for (const policy of ["no-referrer", "same-origin"]) {

@@ -1,4 +1,5 @@
 // Seeded days in the life of a device: every view that it makes counts once, or its loss is reported.
+// About half of its pages defer their views, and those of the others that they send again.
 // SERVER takes anonymous views, and CLOSED does not. SEEDS=100 runs more of them.
 
 import assert from "node:assert/strict";
@@ -40,7 +41,7 @@ function plan(seed, start, closed) {
     const tab = { sub: anyone(), noStorage: pick([false, false, false, false, true]) };
     const ids = newView(tab.sub, { ...tab, ids: badIds() });
     tabs.set(id, tab);
-    steps.push(["open", id, tokenFor(tab.sub, ids.contentId), tab.noStorage], ["count", id, ids]);
+    steps.push(["open", id, tokenFor(tab.sub, ids.contentId), tab.noStorage, views.length % 2 === 0], ["count", id, ids]);
   };
   const turnPage = (id) => {
     if (!tabs.has(id)) return openPage(id);
@@ -59,7 +60,7 @@ function plan(seed, start, closed) {
 
   // The network returns, and each reader opens another title. No recent view has an excuse then.
   steps.push(["close", 1], ["close", 2], ["connect", "pass"]);
-  for (const sub of [...readers, "stranger"]) steps.push(["open", 1, tokenFor(sub, "another", "new")]);
+  for (const sub of [...readers, "stranger"]) steps.push(["open", 1, tokenFor(sub, "another", "new"), false, seed % 2 === 0]);
   for (const view of views) view.mustCount = view.mayCount && !view.noStorage && now - view.made < 24 * hour;
   wait(73 * hour);
   steps.push(["open", 1]);
@@ -72,20 +73,21 @@ for (const name of ["SERVER", "CLOSED"]) {
     const page = await newPage(t);
     await page.goto(`http://site.test${publish("<body>")}`);
     const script = publish(readFileSync("support/device.js", "utf8"), "/device.js");
-    const tally = { counted: 0, lost: 0 };
+    const tally = { counted: 0, lost: 0, accepted: 0 };
 
     for (let seed = 1, now = Date.now(); seed <= Number(process.env.SEEDS ?? 8); seed++) {
       const { steps, views, end, skewMs } = plan(seed, now, name === "CLOSED");
-      const { reports, left } = await page.evaluate(async ([script, steps, ...settings]) => {
+      const { reports, left, accepted } = await page.evaluate(async ([script, steps, ...settings]) => {
         const device = new (await import(script)).Device(...settings);
         for (const [step, ...args] of steps) {
           await device[step](...args);
           await device.rest();
         }
         device.close(1);
-        return { reports: device.reports, left: Object.keys(localStorage).filter((name) => name.startsWith("viewcount:http")) };
+        return { reports: device.reports, accepted: device.accepted, left: Object.keys(localStorage).filter((name) => name.startsWith("viewcount:http")) };
       }, [script, steps, server, now, skewMs]);
       now = end;
+      tally.accepted += accepted;
 
       const query = 'query ($ids: [ID!]!) { contents(serviceId: "s", contentIds: $ids) { viewCount } }';
       const { contents } = await call(server, query, { ids: views.map(({ contentId }) => contentId) });
@@ -100,6 +102,6 @@ for (const name of ["SERVER", "CLOSED"]) {
       assert.deepEqual(left, []);
     }
     t.diagnostic(JSON.stringify(tally));
-    assert.ok(tally.counted > 0 && tally.lost > 0);
+    assert.ok(tally.counted > 0 && tally.lost > 0 && tally.accepted > 0);
   });
 }

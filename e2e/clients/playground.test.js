@@ -22,6 +22,7 @@ const answers = {
   Describe: /"describe":2/,
   Breakdown: /"name":"MoonDiner","breakdown":\[{"value":null,"views":1}\]/,
   Follow: /"episodeChanged":{"viewCount":1}/,
+  Defer: /"incrementView":{"outcome":"ACCEPTED"}/,
   Correct: /"data":{"clearViews":{"actor":"[^"]+","views":-\d,"id":"[^"]+"}/,
   Revert: /"revertCorrection":{"kind":"REVERT","views":[1-9]}/,
   DryRun: /"data":{"clearViews":{"views":0}/,

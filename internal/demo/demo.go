@@ -96,7 +96,8 @@ func (s service) audienceOf(title string) (size uint64) {
 	return size
 }
 
-// Flow continues the traffic of [Seed] until ctx ends. A view that fails is dropped, as a reader's would be.
+// Flow continues the traffic of [Seed] until ctx ends. Every other view is deferred. One that fails
+// is dropped, as a reader's would be.
 func Flow(ctx context.Context, domain *core.Core) {
 	random, services := rand.New(rand.NewPCG(2, 2)), allServices()
 	ticker := time.NewTicker(tick)
@@ -109,7 +110,7 @@ func Flow(ctx context.Context, domain *core.Core) {
 			var batch []views.View
 			for _, s := range services {
 				for _, d := range s.sample(random, now, tick) { // at these rates, one view each
-					view := views.View{Service: s.id, Key: d.Key, By: 1, Tags: drawTags(random)}
+					view := views.View{Service: s.id, Key: d.Key, By: 1, Tags: drawTags(random), Deferred: len(batch)%2 == 1}
 					if random.IntN(viewsPerReader) == 0 {
 						view.ViewerID = new(strconv.FormatUint(random.Uint64N(s.audienceOf(d.Content)), 10))
 					}

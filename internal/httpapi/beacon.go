@@ -43,8 +43,12 @@ func (a *api) countBeacon(r *http.Request) (views.Outcome, error) {
 	}
 	var in scalar.ViewInput
 	fields, ok := value.(map[string]any)
-	// As a rule nobody reads the answer.
-	deferred := fields["deferred"] != false
+	deferred, isBoolean := fields["deferred"].(bool)
+	if fields["deferred"] == nil {
+		deferred = true // as a rule nobody reads the answer
+	} else if !isBoolean {
+		return "", badInput("deferred: give true or false")
+	}
 	if delete(fields, "deferred"); !ok || in.UnmarshalGQL(value) != nil {
 		return "", badInput(`a beacon is one JSON object, such as {"serviceId": "s", "contentId": "c", "episodeId": "e"}`)
 	}

@@ -52,14 +52,17 @@ func TestBeacon(t *testing.T) {
 		status       int
 		want         string
 	}{
-		{with(`"viewerId": 7`), "Origin: " + listed, 200, "COUNTED"},
-		{with(`"viewerId": "7"`), "Origin: " + s.URL, 200, "REPEAT_VIEW"},
+		{with(`"viewerId": 7`), "Origin: " + listed, 200, "ACCEPTED"},
+		{with(`"viewerId": "7"`), "Origin: " + s.URL, 200, "ACCEPTED"},
+		{with(`"viewerId": "7", "deferred": false`), "X: x", 200, "REPEAT_VIEW"},
+		{with(`"viewerId": "8", "deferred": false`), "X: x", 200, "COUNTED"},
+		{with(`"viewerId": "9", "deferred": "false"`), "X: x", 400, "deferred: give true or false"},
 		{beacon, "User-Agent: Twitterbot/1.0", 200, "NOT_A_VIEWER"},
 		{beacon, "Origin: https://other.example", 403, "--cors-origins"},
 		{beacon, "Origin: null", 403, "keepalive"},
 		{beacon, "Origin: null\nSec-Fetch-Site: cross-site", 403, "--cors-origins"},
 		{beacon, "Origin: https://other.site.example\nSec-Fetch-Site: same-site", 403, "--cors-origins"},
-		{with(`"viewerId": "7"`), "Origin: null\nSec-Fetch-Site: same-site", 200, "REPEAT_VIEW"},
+		{with(`"viewerId": "7"`), "Origin: null\nSec-Fetch-Site: same-site", 200, "ACCEPTED"},
 		{with(`"by": 5`), asAdmin, 403, "out of scope here: its role is admin"},
 		{with(`"viewerID": "7"`), "X: x", 400, "viewerID: a view has no such field"},
 		{`{"serviceId": "s", "contentId": "c"}`, "X: x", 400, "episodeId is empty"},
@@ -69,7 +72,7 @@ func TestBeacon(t *testing.T) {
 		texttest.Expect(t, got.body, tt.want)
 		storetest.Equal(t, "the status of "+tt.want, got.status, tt.status)
 	}
-	s.expectCount(1)
+	s.expectCount(2)
 }
 
 func TestCORSCoversErrorsAndNoOtherOrigin(t *testing.T) {

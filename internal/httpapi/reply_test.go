@@ -60,5 +60,5 @@ func TestAnAnswerIsNotLostToTheTimeThatTheStoreTook(t *testing.T) {
 	defer hasty.Close()
 	through := &site{Server: hasty, t: t}
 	storetest.Equal(t, "a mutation", through.post(increment), counted1)
-	storetest.Equal(t, "a beacon", strings.TrimSpace(through.do(http.MethodPost, "/beacon", beacon).body), `{"outcome":"COUNTED"}`)
+	storetest.Equal(t, "a beacon", strings.TrimSpace(through.do(http.MethodPost, "/beacon", beacon).body), `{"outcome":"ACCEPTED"}`)
 }

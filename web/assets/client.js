@@ -11,7 +11,7 @@
  * @typedef {{ serviceId: string, contentId: string, episodeId?: string }} Subject a content, without `episodeId`
  * @typedef {{ serviceId: string, contentId: string, episodeId: string }} Episode
  * @typedef {Record<string, string | number | boolean | null | undefined>} Tags one that is null or undefined is left out
- * @typedef {"COUNTED" | "PENDING" | "ALREADY_APPLIED" | "REPEAT_VIEW" | "NOT_A_VIEWER" | "QUEUED"} Outcome
+ * @typedef {"COUNTED" | "ACCEPTED" | "PENDING" | "ALREADY_APPLIED" | "REPEAT_VIEW" | "NOT_A_VIEWER" | "QUEUED"} Outcome
  * @typedef {{ count?: number, state: "live" | "polled" | "stale", error?: Failure }} Reading
  * @typedef {(reading: Reading, index: number) => void} OnChange
  *
@@ -19,6 +19,7 @@
  * @property {string} [url] the GraphQL endpoint; by default, that of the server this file came from
  * @property {string | (() => string | undefined)} [token] a viewer's signed token
  * @property {string} [viewerId] "" for none; by default the token's subject, or a random id that the browser keeps
+ * @property {boolean} [deferred] has the server count views a moment later, which costs it far less
  * @property {number} [heartbeatMs] how long a live connection may be silent before it is checked
  */
 
@@ -29,6 +30,13 @@
  * @typedef {{ next(answer: Answer): void, end(errors?: Problem[]): void, lost(): void }} Sink
  * @typedef {Episode & { viewerId?: string, idempotencyKey: string, tags?: { name: string, value: string }[] }} View
  * @typedef {Error & { code?: string }} Failure
+ *
+ * @typedef {object} Item a count that is being watched
+ * @property {Subject} subject
+ * @property {Reading} reading the server's
+ * @property {number} floor the least to show, since the server may have yet to count the reader's own view
+ * @property {Promise<unknown>} answered resolves at the first reading
+ * @property {(change: Reading) => void} update
  *
  * @typedef {object} Entry a view in the outbox. Browsers hold those of earlier releases, so only optional fields may be added.
  * @property {View} view
@@ -41,6 +49,8 @@
 
 const hourMs = 3_600_000;
 const pollMs = 5000;
+const readFirstMs = 2000; // the longest that a deferred view waits for the counts that it is added to
+const floorMs = 60_000; // by when a deferred view is counted, even if its server dies
 const mostQueued = 1000;
 const retryable = ["UNAVAILABLE", "OUTCOME_UNKNOWN", "RATE_LIMITED"];
 
@@ -50,6 +60,7 @@ const mostRead = 1000; // counts in one list
 const mostSubscribed = 100; // on one connection
 const oldestViewMs = 72 * hourMs;
 const keyLifeMs = 24 * hourMs;
+const usualViewerWindowMs = hourMs / 2;
 
 /** Counts views, and reads and follows counts. */
 export class Client {
@@ -58,6 +69,10 @@ export class Client {
   #socket;
   #sender;
   #viewerId = "";
+  /** @type {Set<Item>} */
+  #watched = new Set();
+  /** When each reader last made a deferred view of each episode. @type {Record<string, number>} */
+  #recent = {};
 
   /** @param {Options} [options] */
   constructor(options = {}) {
@@ -65,7 +80,7 @@ export class Client {
     this.#options = options;
     this.#endpoint = new Endpoint(url);
     this.#socket = new Socket(url, options);
-    this.#sender = new Sender(this.#endpoint, new Outbox(`viewcount:${url}:`), () => this.#token());
+    this.#sender = new Sender(this.#endpoint, new Outbox(`viewcount:${url}:`), () => this.#token(), options.deferred);
   }
 
   /**
@@ -78,11 +93,48 @@ export class Client {
     const flaw = flawOf({ serviceId, contentId, episodeId });
     if (flaw) throw flaw;
     const tags = tagList(given);
+    const shown = [...this.#watched].filter(({ subject }) => holds(subject, { serviceId, contentId, episodeId }));
     await seen();
     const token = this.#token();
     // The reader is named beside the token too, since the server ignores a token that has expired.
     const viewerId = (this.#options.viewerId ?? readerOf(token) ?? this.#browserId()) || undefined;
-    return this.#sender.add({ serviceId, contentId, episodeId, viewerId, idempotencyKey: randomId(), tags }, token);
+    const view = { serviceId, contentId, episodeId, viewerId, idempotencyKey: timedKey(), tags };
+    const mayRaise = this.#options.deferred && !this.#isRepeat(view) && shown.length > 0;
+    return mayRaise ? this.#addAndRaise(view, token, shown) : this.#sender.add(view, token);
+  }
+
+  /**
+   * A count that is read after a deferred view may or may not include it. So the counts are read first, and
+   * until the server has caught up, one more than each is the least that is shown.
+   * @param {View} view @param {string | undefined} token @param {Item[]} items
+   */
+  async #addAndRaise(view, token, items) {
+    const before = briefly(Promise.all(items.map(({ answered }) => answered))).then(() => items.map(countOf));
+    const outcome = await this.#sender.add(view, token, before);
+    for (const [i, count] of (await before).entries()) {
+      const item = /** @type {Item} */ (items[i]);
+      if (outcome !== "ACCEPTED" || count === undefined || count < item.floor) continue;
+      item.floor = count + 1;
+      item.update(item.reading);
+      setTimeout(() => {
+        if (item.floor !== count + 1) return;
+        item.floor = -Infinity;
+        if (this.#watched.has(item)) item.update(item.reading);
+      }, floorMs);
+    }
+    return outcome;
+  }
+
+  /** Notes a view, and tells whether this browser has made the same one within the default window. @param {View} view */
+  #isRepeat({ serviceId, contentId, episodeId, viewerId }) {
+    if (!viewerId) return false;
+    const name = JSON.stringify([serviceId, contentId, episodeId, viewerId].map(String));
+    const all = Object.entries({ ...this.#recent, ...attempt(() => JSON.parse(localStorage["viewcount:recent"])) });
+    this.#recent = Object.fromEntries(all.filter(([, at]) => Math.abs(Date.now() - Number(at)) < usualViewerWindowMs).map(([name, at]) => [name, Number(at)]));
+    const repeat = name in this.#recent;
+    this.#recent[name] ??= Date.now();
+    attempt(() => (localStorage["viewcount:recent"] = JSON.stringify(this.#recent)));
+    return repeat;
   }
 
   /**
@@ -109,7 +161,7 @@ export class Client {
    * @returns {() => void} stops following
    */
   follow(subjects, onChange) {
-    return this.#watch(subjects, mostSubscribed, onChange);
+    return this.#watch(subjects, mostSubscribed, onChange).stop;
   }
 
   /**
@@ -130,14 +182,14 @@ export class Client {
     const unfilled = new Set(elements);
     let reported = "";
 
-    const stop = this.#watch(subjects, live ? mostSubscribed : 0, ({ count, state, error }, i) => {
+    const { rest, stop } = this.#watch(subjects, live ? mostSubscribed : 0, ({ count, state, error }, i) => {
       const element = /** @type {HTMLElement} */ (elements[i]);
       if (count !== undefined) element.textContent = format(count);
       element.dataset.state = state;
       if (!error || isFinal(error)) unfilled.delete(element);
       if (error && error.message !== reported) warn(`a count is stale: ${error.message}`, element);
       reported = error?.message ?? reported;
-      if (!live && unfilled.size === 0) queueMicrotask(() => stop());
+      if (!live && unfilled.size === 0) queueMicrotask(() => rest());
     });
     return stop;
   }
@@ -146,20 +198,45 @@ export class Client {
    * @param {Subject[]} subjects
    * @param {number} subscribed how many of them get a subscription
    * @param {OnChange} onChange
+   * @returns {{ rest(): void, stop(): void }} `rest` ends the reading, but lets a view that is on its way be added
    */
   #watch(subjects, subscribed, onChange) {
-    const items = subjects.map((subject, index) => ({
-      subject,
-      reading: /** @type {Reading} */ ({ state: "stale" }),
-      /** @param {Reading} change */
-      update(change) {
-        this.reading = { count: this.reading.count, ...change };
-        onChange(this.reading, index);
+    let stopped = false;
+    const items = subjects.map((subject, index) => {
+      let answer = () => {};
+      /** @type {Item} */
+      const item = {
+        subject,
+        reading: { state: "stale" },
+        floor: -Infinity,
+        answered: new Promise((resolve) => (answer = () => resolve(undefined))),
+        update(change) {
+          item.reading = { count: item.reading.count, ...change };
+          answer();
+          if (!stopped) onChange({ ...item.reading, count: countOf(item) }, index);
+        },
+      };
+      this.#watched.add(item);
+      return item;
+    });
+    const end = this.#keepReading(items, subscribed);
+    const rest = () => {
+      end();
+      for (const item of items) this.#watched.delete(item);
+    };
+    return {
+      rest,
+      stop() {
+        stopped = true;
+        rest();
       },
-    }));
+    };
+  }
 
+  /** @param {Item[]} items @param {number} subscribed */
+  #keepReading(items, subscribed) {
     return whileVisible((signal) => {
-      const needsPoll = (/** @type {typeof items[0]} */ { reading }) => !signal.aborted && reading.state !== "live" && !isFinal(reading.error);
+      const needsPoll = (/** @type {Item} */ { reading }) => !signal.aborted && reading.state !== "live" && !isFinal(reading.error);
       /** @param {typeof items} asked @param {Failure} error */
       const fail = (asked, error) => asked.filter(needsPoll).forEach((item) => item.update({ state: "stale", error }));
       /** One bad id, or one service that the server does not count, must not blank the other counts. @param {typeof items} asked */
@@ -203,7 +280,7 @@ export class Client {
       return () => {
         clearInterval(timer);
         for (const stop of stops) stop();
-        for (const item of items) item.reading.state = "stale";
+        for (const item of items) if (item.reading.state === "live") item.reading.state = "stale";
       };
     });
   }
@@ -224,6 +301,7 @@ class Sender {
   #endpoint;
   #outbox;
   #currentToken;
+  #mutation;
   /** The keys of the views that are on their way. @type {Set<string>} */
   #sending = new Set();
   #flushed = Promise.resolve();
@@ -231,8 +309,9 @@ class Sender {
   #retryTimer = 0;
   #tokenTimer = 0;
 
-  /** @param {Endpoint} endpoint @param {Outbox} outbox @param {() => string | undefined} currentToken */
-  constructor(endpoint, outbox, currentToken) {
+  /** @param {Endpoint} endpoint @param {Outbox} outbox @param {() => string | undefined} currentToken @param {boolean} [deferred] */
+  constructor(endpoint, outbox, currentToken, deferred) {
+    this.#mutation = `mutation Count($views: [ViewInput!]!) { incrementViews(views: $views${deferred ? ", deferred: true" : ""}) { outcome } }`;
     this.#endpoint = endpoint;
     this.#outbox = outbox;
     this.#currentToken = () => attempt(currentToken);
@@ -241,9 +320,14 @@ class Sender {
     seen().then(() => this.#flush());
   }
 
-  /** @param {View} view @param {string} [token] @returns {Promise<Outcome>} */
-  async add(view, token) {
+  /** @param {View} view @param {string} [token] @param {Promise<unknown>} [ready] is awaited with the view in the outbox @returns {Promise<Outcome>} */
+  async add(view, token, ready) {
     const entry = { view, token, made: Date.now(), expires: Date.now() + oldestViewMs };
+    if (ready) {
+      this.#outbox.put(entry);
+      this.#sending.add(view.idempotencyKey);
+      await ready;
+    }
     const [result = "QUEUED"] = await this.#send([entry], navigator.onLine);
     if (result instanceof Error) throw result;
     if (result === "QUEUED") this.#outbox.warnOfUnsaved();
@@ -329,10 +413,9 @@ class Sender {
   async #post(entries, token, dated) {
     // A device may have slept since the last try.
     if (entries.length === 0 || entries.some(({ expires }) => expires <= Date.now())) return new Map(entries.map((entry) => [entry, failure()]));
-    const query = "mutation Count($views: [ViewInput!]!) { incrementViews(views: $views) { outcome } }";
     const views = entries.map(({ view, at }) => (dated ? { ...view, at } : view));
     const { data, errors } = await this.#endpoint
-      .post({ query, variables: { views } }, { token, keepalive: views.length === 1 })
+      .post({ query: this.#mutation, variables: { views } }, { token, keepalive: views.length === 1 })
       .catch(() => /** @type {Answer} */ ({}));
 
     // One malformed view has its whole request refused, and must not take the others with it.
@@ -611,6 +694,24 @@ export class Socket {
 /** @param {Subject} subject */
 const isEpisode = ({ episodeId }) => episodeId !== undefined;
 
+/** Whether a subject's count includes an episode's views. Ids may be numbers. @param {Subject} subject @param {Episode} episode */
+const holds = ({ serviceId, contentId, episodeId }, episode) =>
+  `${serviceId}` === `${episode.serviceId}` && `${contentId}` === `${episode.contentId}` && `${episodeId ?? episode.episodeId}` === `${episode.episodeId}`;
+
+/** The count to show. @param {Item} item */
+const countOf = ({ reading: { count }, floor }) => (count === undefined ? undefined : Math.max(count, floor));
+
+/** Waits for a promise, but not for long, nor once the reader leaves. @param {Promise<unknown>} promise */
+async function briefly(promise) {
+  const over = new AbortController();
+  await new Promise((resolve) => {
+    promise.then(resolve);
+    setTimeout(resolve, readFirstMs);
+    addEventListener("pagehide", resolve, { signal: over.signal });
+  });
+  over.abort();
+}
+
 /**
  * One query for counts of any services, and the way to find them in its answer.
  * @param {Subject[]} subjects
@@ -716,6 +817,14 @@ const jitter = (ms) => ms * (0.5 + Math.random() / 2);
 const randomId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
+/** A UUID of version 7. The server keeps keys of about one time together, and needs no clock to be right. */
+function timedKey() {
+  const time = Math.max(Math.floor(Date.now()), 0).toString(16).padStart(12, "0");
+  const random = randomId();
+  const variant = (8 + (parseInt(random.slice(-1), 16) % 4)).toString(16);
+  return [time.slice(0, 8), time.slice(8, 12), `7${random.slice(0, 3)}`, variant + random.slice(3, 6), random.slice(6, 18)].join("-");
+}
+
 /** @template T @param {() => T} act @returns {T | undefined} nothing if it throws */
 function attempt(act) {
   try {
@@ -779,20 +888,28 @@ function start(tag) {
   // A page can hold two copies of this module, by two addresses that lead to one file.
   if (!Reflect.defineProperty(tag, Symbol.for("viewcount"), { value: {} })) return;
   const { service: serviceId = "", content: contentId = "", episode: episodeId, viewer: viewerId, live, url } = tag.dataset;
-  const client = new Client({ url, viewerId, token: () => tag.dataset.token });
+  const isOn = (/** @type {string | undefined} */ attribute) => attribute !== undefined && attribute !== "false";
+  const deferred = isOn(tag.dataset.deferred);
+  const client = new Client({ url, viewerId, deferred, token: () => tag.dataset.token });
   let stop = () => {};
   const show = () => {
     stop();
-    stop = client.show({ serviceId, contentId, episodeId, live: live !== undefined && live !== "false" });
+    stop = client.show({ serviceId, contentId, episodeId, live: isOn(live) });
+  };
+  const count = async () => {
+    if (episodeId === undefined) return;
+    const tags = parseTags(tag.dataset.tags);
+    await client.count({ serviceId, contentId, episodeId, tags }).catch((error) => report(`the view was not counted: ${error.message}`));
   };
   const visit = async () => {
+    if (deferred) {
+      show();
+      return count();
+    }
     stop();
     // The counts are read after the view, so that they include it, unless its answer is long in coming.
     const impatience = setTimeout(show, pollMs);
-    if (episodeId !== undefined) {
-      const tags = parseTags(tag.dataset.tags);
-      await client.count({ serviceId, contentId, episodeId, tags }).catch((error) => report(`the view was not counted: ${error.message}`));
-    }
+    await count();
     clearTimeout(impatience);
     show();
   };

@@ -10,6 +10,8 @@ export class Device {
   network = "pass";
   /** How many more requests pass before the network's fault begins. */
   grace = 0;
+  /** How many deferred views the server has accepted. */
+  accepted = 0;
   #server;
   #now;
   #skewMs;
@@ -26,8 +28,8 @@ export class Device {
     this.#skewMs = skewMs;
   }
 
-  /** Opens a page in a tab, in place of the one there. @param {number} id @param {string} [token] @param {boolean} [noStorage] */
-  async open(id, token, noStorage) {
+  /** Opens a page in a tab, in place of the one there. @param {number} id @param {string} [token] @param {boolean} [noStorage] @param {boolean} [deferred] */
+  async open(id, token, noStorage, deferred) {
     this.close(id);
     const frame = document.body.appendChild(document.createElement("iframe"));
     const page = /** @type {any} */ (frame.contentWindow);
@@ -40,7 +42,7 @@ export class Device {
     page.fetch = (/** @type {string} */ url, /** @type {RequestInit} */ request) => this.#fetch(frame, url, request);
     const { Client } = await page.eval(`import("${this.#server}/client.js")`);
     /** @type {{ frame: HTMLIFrameElement, client: any, token?: string }} */
-    const tab = { frame, token, client: new Client({ token: () => tab.token }) };
+    const tab = { frame, token, client: new Client({ token: () => tab.token, deferred }) };
     this.#tabs.set(id, tab);
   }
 
@@ -100,6 +102,7 @@ export class Device {
       const response = await fetch(url, { method, headers, body });
       const answer = await response.json();
       this.#running--;
+      this.accepted += answer.data?.incrementViews?.filter((/** @type {any} */ result) => result?.outcome === "ACCEPTED").length ?? 0;
       if (fate === "pass") return { headers: response.headers, json: async () => answer };
     }
     if (fate.endsWith("hangs")) await new Promise((act) => this.#timers.push({ due: this.#now + 30_000, frame, act: () => act(undefined) }));

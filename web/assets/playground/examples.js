@@ -155,6 +155,22 @@ subscription Follow {
   }
 }
 `,
+  Defer: `# A deferred view is stored now, and
+# counted within seconds, for far less.
+# Run it twice: the reader counts once.
+mutation Defer($newKey: ID!) {
+  incrementView(
+    serviceId: "webtoon"
+    contentId: "moon-diner"
+    episodeId: "ep-3"
+    viewerId: "reader-17"
+    idempotencyKey: $newKey
+    deferred: true
+  ) {
+    outcome
+  }
+}
+`,
   Correct: `# This takes away an episode's views
 # in a span. It needs an admin's token,
 # under Headers, below:
