@@ -31,7 +31,7 @@ func (l *lab) journal(ctx context.Context) error {
 	l.say("%s deferred views fall due each second, for %s.", whole(l.ViewRate), l.JournalTime)
 	l.heading("until", "views", "not served", "p99 ms", "Cassandra's CPU µs", "server's CPU µs", "most tombstones in a read")
 	var costs []float64
-	for part := range time.Duration(journalParts) {
+	for part := range journalParts {
 		own, err1 := startMeter(srv.pid)
 		db, err2 := startMeter(srv.dbPids...)
 		s := &stream{w: w, rate: l.ViewRate, connections: 200}
@@ -48,7 +48,7 @@ func (l *lab) journal(ctx context.Context) error {
 			return errors.New("no view was accepted in a tenth of the run: see --view-rate and --journal-time")
 		}
 		costs = append(costs, dbUsed.cpu/n)
-		l.line((part+1)*l.JournalTime/journalParts, whole(n), whole(len(s.refused)+s.failed+s.unsent), millis(quantile(s.served, 0.99).Seconds()),
+		l.line(time.Duration(part+1)*l.JournalTime/journalParts, whole(n), whole(len(s.refused)+s.failed+s.unsent), millis(quantile(s.served, 0.99).Seconds()),
 			whole(dbUsed.cpu/n*1e6), whole(used.cpu/n*1e6), tombstones)
 	}
 	// The first tenth pays for Java's compiler, and any one tenth may hold a compaction.

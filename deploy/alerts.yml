@@ -69,6 +69,14 @@ groups:
         annotations:
           summary: A write has been open for over five minutes. Settling needs every replica, so look for one that is down.
 
+      # --defer-window is at most 30 s.
+      - alert: ViewcountDeferredViewsWait
+        expr: viewcount_deferred_oldest_seconds > 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Accepted views have waited over a minute to be counted, and past 50,000 more are refused. The log says why.
+
       - alert: ViewcountCounterWriteLost
         expr: increase(viewcount_settlements_total{action="alarm"}[1h]) > 0
         labels: {severity: critical}

@@ -139,6 +139,20 @@ tests:
             exp_annotations:
               summary: A write has been open for over five minutes. Settling needs every replica, so look for one that is down.
 
+  - name: a journal that is stuck, beside the longest window and a passing delay
+    interval: 1m
+    input_series:
+      - {series: 'viewcount_deferred_oldest_seconds{instance="a"}', values: 0+60x9}
+      - {series: 'viewcount_deferred_oldest_seconds{instance="b"}', values: 31x9}
+      - {series: 'viewcount_deferred_oldest_seconds{instance="c"}', values: 1 1 1 10 70 1}
+    alert_rule_test:
+      - alertname: ViewcountDeferredViewsWait
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: Accepted views have waited over a minute to be counted, and past 50,000 more are refused. The log says why.
+
   - name: one alarm is enough, and resends are routine
     interval: 1m
     input_series:
