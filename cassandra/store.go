@@ -24,6 +24,7 @@ type Store struct {
 	db         *session.Session
 	layout     layout.Layout
 	secret     []byte
+	columns    map[layout.Table][]layout.Column // only the old store of a reshard may lack a table
 	counts     countsTable
 	increments increments
 	old        format1.Remains
@@ -59,8 +60,13 @@ func connect(ctx context.Context, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connectAsFound(ctx, cfg, found)
+}
+
+func connectAsFound(ctx context.Context, cfg Config, found admin.Schema) (_ *Store, err error) {
 	s := &Store{
-		layout: layout.Layout{Shards: found.Shards}, secret: []byte(found.Secret), stop: func() {},
+		columns: found.Columns,
+		layout:  layout.Layout{Shards: found.Shards}, secret: []byte(found.Secret), stop: func() {},
 		counts: newCountsTable(cfg.Name(layout.Counts), layout.ShapeOf(found.Columns[layout.Counts])),
 	}
 	if s.db, err = cfg.Connect(); err != nil {

@@ -10,7 +10,7 @@ import (
 	"viewcount/internal/testkit/cassandratest"
 )
 
-// The site follows "Move to more shards" in the manual, and its server dies in a clearing between steps 2 and 3.
+// The site follows "Move with reshard" in the manual, and its server dies in a clearing between steps 2 and 3.
 func TestAKilledClearingLeavesNoFalseRowAndNoFalseCount(t *testing.T) {
 	t.Parallel()
 	const views = 2700 // three parts of a plan

@@ -30,7 +30,7 @@ func (s site) expectView(content, key, want string) {
 	}
 }
 
-// A move follows "Move to more shards" in the manual.
+// A move follows "Move with reshard" in the manual.
 type move struct {
 	t         *testing.T
 	cluster   *cassandratest.Cluster
@@ -123,7 +123,7 @@ func TestALiveSiteMovesToMoreShards(t *testing.T) {
 
 	var late sync.Once
 	heal := m.cluster.Proxy.Add(func(r *cassandratest.Request) cassandratest.Action {
-		if r.Mentions(m.next + `_keys" (hash, claim) VALUES (?, ?) USING`) {
+		if r.Mentions(m.next + `_keys" (key_hash, claim) VALUES (?, ?) USING`) {
 			late.Do(func() { old.view("live0", "meanwhile") })
 		}
 		return cassandratest.Pass

@@ -28,8 +28,8 @@ type cassandraFlags struct {
 	ServerName   string        `placeholder:"NAME" help:"The name in the nodes' certificates, if it is neither their address nor a name in --cassandra-hosts."`
 	LocalDC      string        `name:"local-dc" placeholder:"NAME" help:"The data centre to send requests to."`
 	Consistency  string        `default:"QUORUM" help:"The level at which counts are read and written."`
-	Replication  string        `placeholder:"3" help:"For migrate: a new keyspace's factor, or a list such as dc1:3,dc2:3. The default is up to 3 in each data centre."`
-	Shards       int           `placeholder:"1" help:"For migrate: how many partitions each service of a new store is spread over. The store records it."`
+	Replication  string        `placeholder:"3" help:"For migrate and move: a new keyspace's factor, or a list such as dc1:3,dc2:3. The default is up to 3 in each data centre."`
+	Shards       int           `placeholder:"1" help:"For migrate and move: how many partitions each service of a new store is spread over. The store records it."`
 	Timeout      time.Duration `default:"6s" help:"How long to wait for one statement."`
 	ResendAfter  time.Duration `default:"25s" help:"How long an unconfirmed write is given to land before it is sent again."`
 }

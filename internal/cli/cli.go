@@ -21,6 +21,7 @@ type commands struct {
 	Demo      demoCmd      `cmd:"" help:"Run the server on a temporary store, with two months of generated traffic."`
 	Migrate   migrateCmd   `cmd:"" help:"Create the keyspace and tables in Cassandra."`
 	Upgrade   upgradeCmd   `cmd:"" help:"Move a store to the newest format."`
+	Move      moveCmd      `cmd:"" help:"Take all of a running server's store to another: embedded, another cluster, or more shards."`
 	Reshard   reshardCmd   `cmd:"" help:"Move a site on Cassandra to a store with other shards."`
 	Check     checkCmd     `cmd:"" help:"Say whether a store is set up to keep counts exact, and its totals are right."`
 	Import    importCmd    `cmd:"" help:"Add counts from a CSV file, through a running server."`

@@ -20,7 +20,7 @@ import (
 // A backend is a core and the store beneath it.
 type backend struct {
 	*core.Core
-	store views.Store
+	store views.Movable
 }
 
 func (b backend) close() error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"viewcount/cassandra"
 	"viewcount/cassandra/admin"
 )
 
@@ -59,10 +60,11 @@ func (c *finishReshardCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	bar := newProgress(con.err)
-	carried, err := admin.FinishReshard(ctx, cfg, bar.show)
+	carried, err := cassandra.FinishReshard(ctx, cfg, func(done int) { bar.show("keys and records", done, -1) })
 	if bar.clear(); err != nil {
 		return err
 	}
+	warnOfConflicts(con.err, carried)
 	_, err = fmt.Fprintf(con.out, "Copied %s of keys and %s of records. Import the old store's last export to complete the counts.\n", rows(carried.Keys), rows(carried.Entries))
 	return err
 }

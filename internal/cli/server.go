@@ -116,6 +116,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger, beside companion
 	if store, ok := domain.store.(*embedded.Store); ok {
 		web.Backup = store.Backup
 	}
+	web.Store = domain.store
 	handler = httpapi.New(domain.Core, web)
 	api.RegisterOnShutdown(handler.EndStreams)
 	if beside != nil {

@@ -35,6 +35,7 @@ type Options struct {
 	CacheMaxAge    time.Duration         // of queries by GET
 	Gate           *overload.Gate        // defaults to one that refuses nothing
 	Backup         func(io.Writer) error // nil unless the store is the embedded one
+	Store          views.Movable         // for a move; without it there is no such route
 
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
@@ -116,6 +117,10 @@ func New(domain *core.Core, opts Options) *Handler {
 	mux.HandleFunc("GET /export", a.export)
 	mux.HandleFunc("GET /statement", a.statement)
 	mux.HandleFunc("POST /export", a.feed)
+	if opts.Store != nil {
+		mux.HandleFunc("POST /move", a.admin("move", a.moveOrigin))
+		mux.HandleFunc("GET /move", a.admin("move", a.moveParcels))
+	}
 	mux.HandleFunc("GET /backup", a.admin("backup", a.backup()))
 	mux.HandleFunc("GET /badge.svg", timed("/badge.svg", a.badge))
 	mux.HandleFunc("GET /healthz", healthy)

@@ -28,6 +28,7 @@ type pull struct {
 
 	afresh  bool // the mirror's stamps are another epoch's
 	read    int
+	first   views.Day // the server's retention limit
 	service string
 	outline feed.Outline
 	unsure  map[views.Day]bool // days with a block that must be read again
@@ -71,7 +72,7 @@ func (p *pull) pullSteadily(ctx context.Context) error {
 		if err := p.askFeed(ctx, StepOutline, p.service, &now); err != nil || try > 0 && now.Counted == p.outline.Counted {
 			return err
 		}
-		p.outline = now
+		p.outline, p.first = now, now.First
 		if err := p.pullService(ctx); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"viewcount/views"
+	"viewcount/views/carry"
 )
 
 // The steps of an import. Each is a POST of JSON to /import?step=NAME, and is safe to repeat.
@@ -32,6 +33,22 @@ const (
 	StepPage    = "page"
 	StepCells   = "cells"
 )
+
+// An Origin is the answer of POST /move.
+type Origin struct {
+	Secret []byte
+	Move   string // the id of the one that filled the store
+}
+
+// Sent is one gob from GET /move. The last has Done or Error, as a [Line] does.
+type Sent struct {
+	Parcel carry.Parcel
+	Done   bool
+	Error  string
+}
+
+// ParcelsType is the content type of those gobs.
+const ParcelsType = "application/x-viewcount-parcels"
 
 // A Line is one line of JSON from GET /export. The last has Done or Error: an end that is part of the
 // body cannot be faked by a proxy that closes a broken stream cleanly.

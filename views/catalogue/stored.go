@@ -46,12 +46,13 @@ type version struct{ Begun, Ended uint32 }
 
 const versionsKey = "shelves"
 
-func versionsOf(service string) views.Collection {
+// VersionsOf has the versions that tell servers which shelves to read again.
+func VersionsOf(service string) views.Collection {
 	return views.Collection{Service: service, Name: "catalogue versions"}
 }
 
 func (c *Catalogue) readVersions(ctx context.Context, service string) (versions [shelves]version, stored []byte, err error) {
-	values, err := c.store.GetEntries(ctx, versionsOf(service), []string{versionsKey})
+	values, err := c.store.GetEntries(ctx, VersionsOf(service), []string{versionsKey})
 	if err != nil || values[0] == nil {
 		return versions, nil, err
 	}
@@ -72,7 +73,7 @@ func (c *Catalogue) advance(ctx context.Context, service string, touched map[byt
 			step(&versions[shelf])
 		}
 		value, _ := binary.Append(nil, binary.BigEndian, versions[:]) // it fails only for other types
-		if swapped, err := c.store.SwapEntry(ctx, versionsOf(service), versionsKey, old, value); swapped || err != nil {
+		if swapped, err := c.store.SwapEntry(ctx, VersionsOf(service), versionsKey, old, value); swapped || err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func Read(ctx context.Context, store Store, q CellQuery) (Cells, error) {
 		}
 		return cells, err
 	}
-	of, slots := views.Selection{Grain: views.ByEpisode, Contents: q.Contents}, views.EachSlot(q.Day.Slot(), (q.Day + 1).Slot())
+	of, slots := views.Selection{Grain: views.ByEpisode, Contents: q.Contents}, views.EachSlot(q.Day.Slot(), (q.Day+1).Slot())
 	// The whole is read last, so a view that arrives in between cannot take the untagged below 0.
 	err := store.TaggedSums(ctx, q.Service, of, slots, func(k views.Key, tags views.Tags, i int, n int64) {
 		add(k, slots[i], tags, n)

@@ -28,8 +28,8 @@ const (
 	jobTries = 3
 )
 
-// orders has the closing that each service has begun, keyed by the service. It is a stored format.
-func orders() views.Collection { return views.Collection{Name: "statement orders"} }
+// Orders has the closing that each service has begun, keyed by the service. It is a stored format.
+func Orders() views.Collection { return views.Collection{Name: "statement orders"} }
 
 // An order asks for a closing. Its JSON is a stored format.
 type order struct {
@@ -115,7 +115,7 @@ func (b *Book) closeOnce(service string, o order) (*audit.Record, error) {
 	defer b.closing.Unlock()
 	for b.ctx.Err() == nil {
 		var refusal error
-		open, err := b.store.GetEntries(b.ctx, orders(), []string{service})
+		open, err := b.store.GetEntries(b.ctx, Orders(), []string{service})
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func (b *Book) closeOnce(service string, o order) (*audit.Record, error) {
 			return nil, err
 		}
 		o.ID = b.jobs.Trail.NewID(b.jobs.Now())
-		if _, err := b.store.SwapEntry(b.ctx, orders(), service, nil, audit.Encode(o)); err != nil {
+		if _, err := b.store.SwapEntry(b.ctx, Orders(), service, nil, audit.Encode(o)); err != nil {
 			return nil, unfinished(err)
 		}
 	}
@@ -188,7 +188,7 @@ func (b *Book) finish(service string, stored []byte) error {
 	if err := d.discard(b.ctx); err != nil {
 		return err
 	}
-	_, swapErr := b.store.SwapEntry(b.ctx, orders(), service, stored, nil)
+	_, swapErr := b.store.SwapEntry(b.ctx, Orders(), service, stored, nil)
 	return cmp.Or(swapErr, err)
 }
 
@@ -275,7 +275,7 @@ func (b *Book) Resume() error {
 	b.closing.Lock()
 	defer b.closing.Unlock()
 	var errs []error
-	err := views.EachEntry(b.ctx, b.store, orders(), "", "", 100, func(e views.Entry) error {
+	err := views.EachEntry(b.ctx, b.store, Orders(), "", "", 100, func(e views.Entry) error {
 		d := &draft{Book: b, service: e.Key}
 		var last time.Time
 		err := audit.Decode(e.Value, &d.order)
