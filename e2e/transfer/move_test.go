@@ -179,6 +179,11 @@ func TestAMoveRefusesWhatWouldCountTwiceAndSeesWhatIsMissing(t *testing.T) {
 		t.Errorf("an admin of one service moved the store: %+v", got)
 	}
 	old.run(true, args, moved)
+	stale, err := os.ReadFile(state)
+	must(t, err)
+	old.expectView("c1", "later", "COUNTED")
+	old.run(true, args, moved, "Copied 1 row")
+	old.run(false, moveArgs(save(t, string(stale)), store), "an older copy")
 	old.run(false, moveArgs(state+"2", store), "another file")
 	old.run(false, moveArgs(state, apptest.Embedded(t)), "a move to another store")
 	other.run(false, args, "another store than the one at --url")
@@ -193,4 +198,49 @@ func TestAMoveRefusesWhatWouldCountTwiceAndSeesWhatIsMissing(t *testing.T) {
 	next.clear("c3", "3", "lost")
 	must(t, next.Stop())
 	old.run(false, args, "lower in 1 row", `episode "3" of content "c3"`)
+}
+
+func TestAMoveKeepsWhatTheNewStoreHasChanged(t *testing.T) {
+	t.Parallel()
+	old, store := serve(t), apptest.Embedded(t)
+	args := moveArgs(filepath.Join(t.TempDir(), "state"), store)
+	describe := func(s site, rows string) {
+		s.run(true, []string{"describe", save(t, "service_id,content_id,name\n"+rows)})
+	}
+	describe(old, "tv,a,first\ntv,b,first\ntv,c,first\n")
+	old.run(true, args, moved)
+	next := serve(t, store...)
+	describe(next, "tv,a,new\ntv,c,new\n")
+	describe(old, "tv,b,old\ntv,c,old\n")
+	must(t, next.Stop())
+	old.run(true, args, `both stores changed 1 row of "catalogue"`, "but for those")
+	must(t, next.Restart(t.Context()))
+	for content, name := range map[string]string{"a": "new", "b": "old", "c": "new"} {
+		next.answers(fmt.Sprintf(`{ content(serviceId: "tv", contentId: %q) { name } }`, content), `{"content":{"name":"`+name+`"}}`)
+	}
+}
+
+// Such a store has history in other tables, and no running totals.
+func TestAStoreOfTheFirstReleaseFeedsAndMoves(t *testing.T) {
+	t.Parallel()
+	m, release := newMove(t), apptest.Release(t)
+	m.must(release.Migrate(t.Context(), m.flags(m.old)...))
+	server := release.Start(t, m.flags(m.old, "--admin-token", token)...)
+	_, file := fortnight()
+	imported, err := release.Run(t.Context(), site{server, t, server.URL}.args("import", save(t, file))...)
+	if err != nil || imported.Code != 0 {
+		t.Fatal(imported, err)
+	}
+	site{server, t, server.URL}.expectView("c1", "early", "COUNTED")
+	m.must(server.Stop())
+
+	old, store := serve(t, m.flags(m.old)...), apptest.Embedded(t)
+	w := newWarehouse(old)
+	w.load("at first")
+	old.clear("c1", "1", "clear")
+	w.load("after a clearing")
+	old.run(true, moveArgs(filepath.Join(t.TempDir(), "state"), store), moved)
+	next := serve(t, store...)
+	next.exports(old.export("--history"), "--history")
+	next.expectView("c1", "early", "ALREADY_APPLIED")
 }

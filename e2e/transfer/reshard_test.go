@@ -210,3 +210,20 @@ func TestAMoveFromTheFirstReleaseKeepsJustTheKeysThatCounted(t *testing.T) {
 	next.expectView("only-claimed", "only-claimed", "COUNTED")
 	next.exports(header + "\ntv,whole,1,1\ntv,left-open,1,1\ntv,only-claimed,1,1\n")
 }
+
+func TestAReshardWaitsOnlyUntilADeadServersJournalIsCounted(t *testing.T) {
+	t.Parallel()
+	m := newMove(t)
+	old := serve(t, append(apptest.Migrate(t, m.flags(m.old)...), "--defer-window", "30s")...)
+	m.reshard(true, "is ready", m.next, "begin", m.old, "--cassandra-shards", "2")
+	const deferring = `mutation { incrementViews(views: [{serviceId: "tv", contentId: "a", episodeId: "1", idempotencyKey: "k"}]%s) { outcome } }`
+	old.answers(fmt.Sprintf(deferring, ", deferred: true"), `{"incrementViews":[{"outcome":"ACCEPTED"}]}`)
+	old.Kill()
+	m.reshard(false, "not settled", m.next, "finish")
+	m.must(old.Restart(t.Context()))
+	apptest.Eventually(t, "the journal is counted", func() bool {
+		time.Sleep(3 * time.Second) // each try starts a program
+		return apptest.Run(t, append([]string{"reshard", "finish"}, m.flags(m.next)...)...).Code == 0
+	})
+	serve(t, m.flags(m.next)...).answers(fmt.Sprintf(deferring, ""), `{"incrementViews":[{"outcome":"ALREADY_APPLIED"}]}`)
+}

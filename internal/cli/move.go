@@ -83,7 +83,9 @@ func reportMove(con *console, m transfer.Moved) error {
 	switch behind := m.Behind + m.Carried.Changed + m.Carried.Unfinished; {
 	case behind > 0:
 		say("The old store is still changing, by %s during this run. Run this again once it has no traffic.", rows(behind))
-	case m.Higher > 0 || len(m.Carried.Conflicts) > 0:
+	case len(m.Carried.Conflicts) > 0:
+		say("The new store has all that the old one has, but for those records that both changed.")
+	case m.Higher > 0:
 		say("The new store has all that the old one has, and views of its own in %s.", rows(m.Higher))
 	default:
 		say("The new store has all that the old one has, and the counts are the same.")

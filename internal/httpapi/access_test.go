@@ -268,6 +268,8 @@ func TestArgumentsAndRoutesThatNeedOtherRights(t *testing.T) {
 		{http.MethodPost, "/beacon", beacon}:                                                                       "viewer:c",
 		{http.MethodGet, "/badge.svg?serviceId=s&contentId=c", ""}:                                                 anyone,
 		{http.MethodPost, "/import?step=terms", "{}"}:                                                              storeAdmin,
+		{http.MethodGet, "/move", ""}:                                                                              storeAdmin,
+		{http.MethodPost, "/move", ""}:                                                                             storeAdmin,
 		{http.MethodGet, "/backup", ""}:                                                                            storeAdmin,
 	} {
 		for who, token := range everyRole(t) {

@@ -40,6 +40,7 @@ type site struct {
 func newSite(t testing.TB, rules core.Options, opts Options) *site {
 	store, err := embedded.Open(t.TempDir(), slog.New(slog.DiscardHandler))
 	storetest.Equal(t, "opening", err, nil)
+	opts.Store = store
 	return newSiteOn(t, store, rules, opts)
 }
 

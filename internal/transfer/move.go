@@ -95,7 +95,12 @@ func (m *move) pair(ctx context.Context, origin Origin) error {
 	case filled != "" && (origin.Move != m.notes.From || !bytes.Equal(origin.Secret, m.to.Secret())):
 		return errors.New("the new store was filled from another store than the one at --url")
 	case filled != "":
-		return nil
+		// A copy of the file from before some write would have its rows added again.
+		outcome, err := m.to.Recall(ctx, "", views.Write{Now: time.Now(), Idempotency: m.key(binary.BigEndian.AppendUint64(nil, m.outbox.Sequence()+1), nil)})
+		if outcome != "" || errors.Is(err, views.ErrKeyReused) {
+			err = fmt.Errorf("%s is an older copy of this move's file; give the latest as --state", m.db.Path())
+		}
+		return err
 	case m.notes.Services != nil:
 		return fmt.Errorf("%s belongs to a move to another store; give this one another --state, or delete the file if that move is over", m.db.Path())
 	}
@@ -245,14 +250,15 @@ func (m *move) write(ctx context.Context, seq, text []byte) error {
 			d.Deltas[i].Slot, d.Deltas[i].Tags = views.Undated, ""
 		}
 	}
-	key, payload := sha256.Sum256(append([]byte("move "+m.notes.Move), seq...)), sha256.Sum256(text)
-	r := m.to.Write(ctx, d.Service, []views.Write{{Deltas: d.Deltas, Now: time.Now(), Whole: true,
-		Idempotency: &views.Idempotency{Key: views.Hash(key[:]), Payload: views.Hash(payload[:]), Permanent: true}}})[0]
-	switch {
-	case errors.Is(r.Err, views.ErrKeyReused):
-		return fmt.Errorf("%s is an older copy of this move's file; give the latest as --state", m.db.Path())
-	case r.Held != nil || r.Outcome == views.Pending:
+	r := m.to.Write(ctx, d.Service, []views.Write{{Deltas: d.Deltas, Now: time.Now(), Whole: true, Idempotency: m.key(seq, text)}})[0]
+	if r.Held != nil || r.Outcome == views.Pending {
 		return views.Errorf(views.Unavailable, "the new store has yet to settle a write")
 	}
 	return r.Err
+}
+
+// key returns that of a write in the outbox. It is a stored format.
+func (m *move) key(seq, text []byte) *views.Idempotency {
+	key, payload := sha256.Sum256(append([]byte("move "+m.notes.Move), seq...)), sha256.Sum256(text)
+	return &views.Idempotency{Key: views.Hash(key[:]), Payload: views.Hash(payload[:]), Permanent: true}
 }
