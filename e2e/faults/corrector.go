@@ -87,6 +87,9 @@ func (c *corrector) correct(ctx context.Context, clients *clients, rng *rand.Ran
 	kind, held := n%correctionKinds, int64(seededViews)
 	if kind < 2 {
 		held += c.addOpenViews(ctx, clients, rng, e)
+	} else if kind < 4 { // The correction must wait for the journal.
+		clients.sendKeyed(ctx, rng, clients.pick(rng), []view{{counter: e, deferred: true}})
+		held++
 	}
 	switch kind {
 	case 0, 2:

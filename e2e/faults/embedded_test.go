@@ -42,7 +42,7 @@ func awaitViews(t *testing.T, c *clients, more int64) {
 // checkEmbedded also demands that history equals the totals, since one write holds both.
 func checkEmbedded(t *testing.T, c *clients) {
 	t.Helper()
-	s, err := readServed(t.Context(), c.servers[0], slices.AppendSeq(slices.Collect(maps.Keys(c.keyed.snapshot())), maps.Keys(c.keyless.snapshot())), c.tagged)
+	s, err := readServed(t.Context(), c.servers[0], slices.Collect(maps.Keys(c.named())), c.tagged)
 	if err != nil {
 		t.Fatal(err)
 	}

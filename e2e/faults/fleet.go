@@ -13,7 +13,7 @@ import (
 	"viewcount/internal/testkit/apptest"
 )
 
-const unknownWrites = "viewcount_unknown_writes_total"
+const unknownWrites, deferredViews = "viewcount_unknown_writes_total", "viewcount_deferred_views"
 
 func settlements(action string) string { return `viewcount_settlements_total{action="` + action + `"}` }
 

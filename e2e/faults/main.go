@@ -22,7 +22,7 @@ import (
 )
 
 func main() {
-	p := plan{linger: 8 * time.Second}
+	p := plan{linger: 8 * time.Second, fillsJournals: true}
 	stores := flag.String("stores", "plain,sharded,upgraded", "the stores to run side by side, of plain, sharded and upgraded")
 	flag.IntVar(&p.shards, "shards", 4, "the shards of the sharded store")
 	paxos := flag.String("paxos", "v1,v2", "one Paxos variant, or two for a round of faults under each")

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// The chance that a fault strikes a counter write, whoever sent it, and any other statement.
-	writeOdds, otherOdds = 0.05, 0.003
+	// The chance that a fault strikes a counter write, whoever sent it; a write of bids, a seal or a journal; and
+	// any other statement.
+	writeOdds, guardOdds, otherOdds = 0.05, 0.02, 0.003
 	// minStrikes is how often each fault strikes each site, and each textbook client, at least.
 	minStrikes = 2
 )
@@ -21,7 +22,7 @@ const (
 func (s *suite) sender(r *cassandratest.Request) (name string, write bool) {
 	for _, at := range s.sites {
 		if at.owns(r) {
-			return at.kind, r.Kind == cassandratest.Batch
+			return at.kind, r.Kind == cassandratest.Batch && !r.Mentions(`_bids"`)
 		}
 	}
 	for _, name := range []string{retrying, oneShot} {
@@ -46,6 +47,9 @@ func (s *suite) strike(ctx context.Context, action cassandratest.Action, struck 
 		odds := writeOdds
 		if !write {
 			writer, odds = "", otherOdds
+		}
+		if r.Mentions(`_bids" USING`) || r.Mentions(`_seals" SET`) || r.Mentions(`_journal" SET`) {
+			odds = guardOdds
 		}
 		mu.Lock()
 		defer mu.Unlock()

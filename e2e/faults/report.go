@@ -59,6 +59,8 @@ func (r report) missed() []error {
 			"a server's memory passed its bound":            r.hadOutage() && s.peakRSS > maxRSS,
 			"fewer outcomes than planned were unknown":      whole && s.unknownWrites < r.unknown,
 			"no unknown write was found to have landed":     whole && s.settlements["landed"] == 0,
+			"no view was deferred":                          whole && s.answers[accepted] == 0,
+			"no viewer's second tap was a repeat":           whole && s.answers[repeatView] == 0,
 			"no write was resent":                           whole && s.settlements["resent"] == 0,
 			"no late delivery was subtracted":               whole && s.settlements["subtracted"] == 0,
 			"not every kind of correction was made":         whole && s.corrections.made < min(correctionKinds, r.corrections),
@@ -98,6 +100,8 @@ func (r report) String() string {
 		row(s.kind+": their history", s.keyedHistory)
 		row(s.kind+": without keys", s.keyless)
 		row(s.kind+": their history", s.keylessHistory)
+		row(s.kind+": viewers who tap twice", s.tapped)
+		row(s.kind+": their history", s.tappedHistory)
 	}
 	row("textbook, retrying", r.retrying)
 	row("textbook, not retrying", r.oneShot)

@@ -15,6 +15,7 @@ func (s *suite) scenarios() map[string]func(context.Context) error {
 		"late-requests":  s.delayRequests,
 		"mid-write":      s.eachSite(s.killMidWrite),
 		"mid-settlement": s.eachSite(s.killMidSettlement),
+		"full-journal":   s.eachSite(s.killWithFullJournal),
 		"frozen-node":    s.freezeNode,
 		"killed-node":    s.killNode,
 		"outage":         s.killCluster,
@@ -25,7 +26,8 @@ func (s *suite) scenarios() map[string]func(context.Context) error {
 	}
 }
 
-// schedule has every fault in every round. The outage follows lost requests, so it finds writes open.
+// schedule has every fault in every round, but fills journals once, when every store has them.
+// The outage follows lost requests, so it finds writes open.
 // Every run ends with each store in today's format.
 func (p plan) schedule() []string {
 	const requests, nodes = " lost-replies late-requests mid-write mid-settlement ", " frozen-node killed-node "
@@ -34,12 +36,12 @@ func (p plan) schedule() []string {
 	case p.only != nil:
 		names = slices.Clone(p.only)
 	case len(p.paxos) == 0:
-		names = strings.Fields("deploy lost-requests mid-write upgrade lost-replies late-requests mid-settlement check fill-up")
+		names = strings.Fields("deploy lost-requests mid-write upgrade lost-replies late-requests full-journal mid-settlement check fill-up")
 	case len(p.paxos) == 1:
-		names = strings.Fields("deploy lost-requests upgrade" + requests + nodes + "check fill-up lost-requests outage")
+		names = strings.Fields("deploy lost-requests upgrade" + requests + nodes + "full-journal check fill-up lost-requests outage")
 	default:
 		// The nodes come back from the outage with the second variant.
-		names = strings.Fields("deploy" + requests + nodes + "lost-requests outage lost-requests upgrade" + nodes + requests + "check fill-up")
+		names = strings.Fields("deploy" + requests + nodes + "lost-requests outage lost-requests upgrade" + nodes + requests + "full-journal check fill-up")
 	}
 	if !slices.Contains(p.kinds, upgraded) {
 		return slices.DeleteFunc(names, func(name string) bool { return name == "deploy" || name == "upgrade" })

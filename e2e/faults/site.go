@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -48,6 +49,7 @@ func (s *suite) open(ctx context.Context, at *site) error {
 
 	at.flags = slices.Concat(at.flags, []string{"--cassandra-timeout", s.timeout.String(), "--cassandra-resend-after", s.resendAfter.String()})
 	at.clients.tagged = at.kind != upgraded // the release knows no tags
+	at.clients.old.Store(at.kind == upgraded)
 	for i := range 2 {
 		flags := slices.Concat(at.flags, []string{"--admin-token", adminToken})
 		if at.clients.tagged {
@@ -82,8 +84,16 @@ func (at *site) result(ctx context.Context, session *gocql.Session) (siteReport,
 	var held stored
 	var served int64
 	if err := retry(ctx, func() (err error) {
-		if held, err = at.readStored(ctx, session); err == nil {
-			served, err = servedGap(ctx, at.fleet.servers[1], held)
+		if held, err = at.readStored(ctx, session); err != nil {
+			return err
+		}
+		if served, err = servedGap(ctx, at.fleet.servers[1], held); err != nil {
+			return err
+		}
+		// Nothing has waited for a dead server's journal that holds only views in doubt.
+		after, err := at.readStored(ctx, session)
+		if err == nil && distance(held.totals, after.totals)+distance(held.history, after.history) != 0 {
+			return errors.New("its counts are still changing")
 		}
 		return err
 	}); err != nil {

@@ -27,6 +27,8 @@ type plan struct {
 	views                int64
 	unknown              float64
 	workers, corrections int
+	// fillsJournals has a server killed with all the deferred views that it may hold, and not with a few.
+	fillsJournals bool
 
 	phase, outage        time.Duration
 	timeout, resendAfter time.Duration
@@ -162,7 +164,7 @@ func (s *suite) check(ctx context.Context, healed time.Time) (report, error) {
 	r := report{plan: s.plan, met: s.met}
 	if s.eachSite(func(ctx context.Context, at *site) error {
 		return await(ctx, "the counts settle", func() bool {
-			if !at.fleet.atMost(ctx, "viewcount_unsettled_writes", 0) {
+			if !at.fleet.atMost(ctx, "viewcount_unsettled_writes", 0) || !at.fleet.atMost(ctx, deferredViews, 0) {
 				return false
 			}
 			held, err := at.readStored(ctx, session)

@@ -97,6 +97,7 @@ func (s *suite) upgradeStore(ctx context.Context, at *site) error {
 		return err
 	}
 	at.upgrade.done = true
+	at.clients.old.Store(false)
 	// Not before: a correction raises the format, and the release's server could then not be restarted.
 	at.corrector.allowed.Store(true)
 	return nil

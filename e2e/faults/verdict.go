@@ -10,6 +10,7 @@ type verdict struct {
 	episodes                     int
 	keyed, keyless               drift
 	keyedHistory, keylessHistory drift
+	tapped, tappedHistory        drift
 	// historyGap is the views by which episodes' histories differ from their totals.
 	historyGap int64
 	// gaps has the views by which each kind of sum differs from its parts.
@@ -24,6 +25,7 @@ func (c *clients) judge(s stored) verdict {
 		episodes: len(totals),
 		keyed:    c.keyed.drift(totals), keyedHistory: c.keyed.drift(history),
 		keyless: c.keyless.drift(totals), keylessHistory: c.keyless.drift(history),
+		tapped: c.tapped.drift(totals), tappedHistory: c.tapped.drift(history),
 		historyGap: distance(totals, history),
 		gaps: map[string]int64{
 			"contents' totals":    distance(rollUp(totals, counter.content), only(s.totals, counter.isContent)),
@@ -36,8 +38,7 @@ func (c *clients) judge(s stored) verdict {
 	if c.tagged {
 		v.gaps["tagged episodes' histories"], v.gaps["contents' and services' slices"] = s.slices.gaps(history)
 	}
-	named := c.keyed.snapshot()
-	maps.Copy(named, c.keyless.snapshot())
+	named := c.named()
 	unnamed := func(e counter) bool {
 		_, ok := named[e]
 		return !ok
@@ -77,6 +78,7 @@ func distance(a, b map[counter]int64) (views int64) {
 func (v verdict) drifted() (errs []error) {
 	for name, d := range map[string]drift{
 		"keyed totals": v.keyed, "keyed history": v.keyedHistory, "keyless totals": v.keyless, "keyless history": v.keylessHistory,
+		"viewers' totals": v.tapped, "viewers' history": v.tappedHistory,
 	} {
 		if !d.bounded() {
 			errs = append(errs, fmt.Errorf("%s: %d acknowledged views are lost, and %d views are too many", name, d.lost, d.tooMany))

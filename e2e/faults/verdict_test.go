@@ -7,7 +7,9 @@ import (
 
 func TestJudge(t *testing.T) {
 	a, b, loose := counter{"s", "keyed", "a"}, counter{"s", "keyed", "b"}, counter{"s", "keyless", "a"}
+	tapped := counter{"s", "tapped", "a"}
 	var c clients
+	c.tapped.add(tapped, acknowledged)
 	c.keyed.add(a, acknowledged)
 	c.keyed.add(b, acknowledged)
 	for _, f := range []fate{acknowledged, inDoubt, refused} {
@@ -32,6 +34,8 @@ func TestJudge(t *testing.T) {
 		{"an acknowledged view is lost", func(s *stored) { count(s.totals, loose, -1) }, false},
 		{"a correction left a view in the history", func(s *stored) { count(s.history, a, 1) }, false},
 		{"a correction left a view in the counts", func(s *stored) { count(s.totals, a, 1) }, false},
+		{"both taps of a viewer counted", func(s *stored) { count(s.totals, tapped, 1) }, false},
+		{"neither tap is in the history", func(s *stored) { count(s.history, tapped, -1) }, false},
 		{"two errors cancel", func(s *stored) { s.totals[a], s.totals[b] = 2, 0 }, false},
 		{"history is under the wrong episode", func(s *stored) { s.history[a], s.history[b] = 2, 0 }, false},
 		{"a content has no total", func(s *stored) { delete(s.totals, a.content()) }, false},
@@ -42,7 +46,7 @@ func TestJudge(t *testing.T) {
 		{"an episode came from nowhere", func(s *stored) { count(s.totals, counter{"s", "other", "a"}, 1) }, false},
 	} {
 		s := newStored()
-		for _, e := range []counter{a, b, loose} {
+		for _, e := range []counter{a, b, loose, tapped} {
 			count(s.totals, e, 1)
 		}
 		s.history = maps.Clone(s.totals)
