@@ -13,9 +13,11 @@ import (
 	"viewcount/views"
 )
 
-// PageSize is the most contents in a [Page] or a [CellQuery], and KeysPerQuery the most keys. With the longest ids
-// they still fit a request.
-const PageSize, KeysPerQuery = 500, 250
+// The most contents in a [Page] or a [CellQuery], and the most keys. With the longest ids they still fit a request.
+const (
+	PageSize     = 500
+	KeysPerQuery = 250
+)
 
 // A Tally changes with every write: Views rises, or Removals does.
 type Tally struct {

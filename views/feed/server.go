@@ -151,11 +151,12 @@ func (s *Server) Page(ctx context.Context, q PageQuery) (page Page, err error) {
 				t[views.CountsDay][content] = Tally{Unknown: true}
 			}
 		}
-		for n := 0; err == nil && len(days) > 0; days = days[n:] {
-			for n = 1; n < len(days) && days[n] == days[n-1]+1; {
+		for err == nil && len(days) > 0 {
+			n := 1 // days that follow each other are read together
+			for n < len(days) && days[n] == days[n-1]+1 {
 				n++
 			}
-			err = t.read(ctx, s.Store, q.Service, contents, days[0], days[n-1]+1)
+			err, days = t.read(ctx, s.Store, q.Service, contents, days[0], days[n-1]+1), days[n:]
 		}
 		return err
 	})
