@@ -269,20 +269,22 @@ func TestARankingAmongSomeCostsTheSameInALargerService(t *testing.T) {
 		req := s.request(views.Last7Days, 1)
 		req.Previous = true
 		s.ask(s.Rankings.TopEpisodes, req)
-		var before, after runtime.MemStats
+		// The store allocates in the background now and then, so the middle round speaks for all.
+		var rounds []uint64
 		for round := range 21 {
-			if round == 1 { // the first has copied what the whole ranking was lent
-				runtime.ReadMemStats(&before)
-			}
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
 			s.Expect(s.view("19", "0", 1, 0), views.Counted)
 			req.Among = append(strings.Fields("10 11 12 13 14 15 16 17 18 19"), fmt.Sprint("other", round))
 			storetest.Equal(t, "the ranking", s.ask(s.Rankings.TopEpisodes, req), fmt.Sprintf("1:19/0=%d ", 21+round))
+			runtime.ReadMemStats(&after)
+			rounds = append(rounds, after.TotalAlloc-before.TotalAlloc)
 		}
-		runtime.ReadMemStats(&after)
-		allocated[i] = after.TotalAlloc - before.TotalAlloc
+		slices.Sort(rounds)
+		allocated[i] = rounds[len(rounds)/2]
 	}
 	if allocated[1] > 4*allocated[0] {
-		t.Errorf("20 rankings allocated %d bytes in a small service, and %d in a large one", allocated[0], allocated[1])
+		t.Errorf("a ranking allocated %d bytes in a small service, and %d in a large one", allocated[0], allocated[1])
 	}
 }
 
