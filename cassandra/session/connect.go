@@ -73,7 +73,7 @@ func (c *Config) open(cluster *gocql.ClusterConfig) (*Session, error) {
 		return nil, fmt.Errorf("cannot connect to Cassandra at %s: %w", strings.Join(c.Hosts, ","), s.explain(err))
 	}
 	if sizes := s.PerDataCentre(); c.LocalDC != "" && sizes[c.LocalDC] == 0 {
-		s.Session.Close()
+		s.Close()
 		return nil, fmt.Errorf("--cassandra-local-dc: the cluster has no data centre %q; it has %s", c.LocalDC, strings.Join(slices.Sorted(maps.Keys(sizes)), ", "))
 	}
 	return s, nil

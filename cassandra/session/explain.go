@@ -72,7 +72,7 @@ func (s *Session) Failure(address string) error {
 	s.mu.Unlock()
 	// The driver has no name for its own timeout, and reports it too if the node hangs up at the wrong moment.
 	unanswered := err != nil && strings.Contains(err.Error(), "no response to connection startup")
-	if s.Config.TLS != nil && (unanswered || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
+	if s.TLS != nil && (unanswered || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
 		err = cmp.Or(newTLSDialer(s.Config).alert(address), err)
 	}
 	op, _ := errors.AsType[*net.OpError](err)
@@ -91,7 +91,7 @@ func (s *Session) Failure(address string) error {
 		cure = "it does not speak TLS; check the port, or drop --cassandra-tls and the settings that imply it"
 	case isAlert(op):
 		cure = "it refused the TLS handshake; check --cassandra-cert-file and --cassandra-key-file"
-	case request == nil && (op == nil || op.Op != "dial") && s.Config.TLS == nil && s.Config.speaksTLS(address):
+	case request == nil && (op == nil || op.Op != "dial") && s.TLS == nil && s.speaksTLS(address):
 		return errors.New("it speaks only TLS; set --cassandra-tls")
 	case unanswered, Unreachable(err):
 		return fmt.Errorf("%w; check --cassandra-hosts, and that the node is up (%w)", errUnreachable, err)

@@ -132,7 +132,7 @@ func (s *Session) Alter(ctx context.Context, cql string) error {
 		case s.Now().Sub(start) > longestWait:
 			return fmt.Errorf("after %s the nodes still have different schemas, %v; see `nodetool describecluster`, then run this again", longestWait, schemas)
 		case s.Now().Sub(reported) > reportEvery:
-			s.Config.Log.Info("waiting for the nodes to agree on the schema", "schemas", schemas)
+			s.Log.Info("waiting for the nodes to agree on the schema", "schemas", schemas)
 			reported = s.Now()
 		}
 	}
@@ -145,7 +145,7 @@ func (s *Session) schemas(ctx context.Context, slow time.Duration) map[string][]
 	rows := make([]map[string]any, len(hosts))
 	_ = batch.Each(len(hosts), NodesAtOnce, func(i int) (err error) { // a node that fails is left out
 		defer time.AfterFunc(slow, func() {
-			s.Config.Log.Info("waiting for a node to say which schema it has", "node", hosts[i].ConnectAddressAndPort())
+			s.Log.Info("waiting for a node to say which schema it has", "node", hosts[i].ConnectAddressAndPort())
 		}).Stop()
 		rows[i], err = s.Ask(ctx, hosts[i], `SELECT schema_version FROM system.local`)
 		return err

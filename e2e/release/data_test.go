@@ -112,7 +112,8 @@ func (s *site) rememberFormat2(server *apptest.Server, p past) {
 	s.count(server, novel("corrected", "cleared", 1), sketched(fmt.Sprint("episode-", len(s.views)), "kim"))
 	for query, want := range p.answers {
 		// The trail has grown by that view's own record.
-		if got := s.ask(server, query); !strings.HasSuffix(got, want[strings.Index(want, `{"at"`):]) {
+		_, records, found := strings.Cut(want, `{"at"`)
+		if got := s.ask(server, query); !found || !strings.HasSuffix(got, records) {
 			s.Errorf("%s was answered\n%s\nand now\n%s", query, want, got)
 		}
 	}

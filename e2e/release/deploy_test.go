@@ -21,7 +21,7 @@ type balancer struct {
 
 	mu      sync.Mutex // held for a view and its reads, so that a server leaves with no request open
 	servers []*apptest.Server
-	pended bool
+	pended  bool
 }
 
 func traffic(by int64) view { return view{Service: "traffic", Content: "c", Episode: "e", By: by} }
