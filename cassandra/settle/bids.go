@@ -314,7 +314,7 @@ func (b *bidding) withdraw(ctx context.Context) (staked []*views.Result, err err
 		}
 		key := *v.key
 		if key.Value = []byte{}; v.repeat {
-			key.Value, staked = append(v.Idempotency.Payload[:], layout.RepeatMark), append(staked, v.result)
+			key.Value, staked = slices.Concat(v.Idempotency.Payload[:], []byte{layout.RepeatMark}), append(staked, v.result)
 		}
 		if !bytes.Equal(key.Value, v.key.Value) {
 			changed = append(changed, key)
