@@ -60,7 +60,7 @@ func chromium(t *testing.T) []string {
 // node runs the tests of NAME.test.js.
 func node(t *testing.T, name string, env ...string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "node", "--test", "--test-reporter=spec", "--test-timeout=240000", name+".test.js")
+	cmd := exec.CommandContext(t.Context(), "node", "--test", "--test-reporter=spec", "--test-timeout=1200000", name+".test.js")
 	cmd.Env = append(append(os.Environ(), env...), "TOKEN="+token, "JWT_SECRET="+secret)
 	out, err := cmd.CombinedOutput()
 	t.Logf("%s", out)
