@@ -73,11 +73,11 @@ func TestTraces(t *testing.T) {
 			path, body, sampled string
 			embedded, cassandra []string
 		}{
-			{"/graphql", view, "01", []string{write + "store write"}, []string{write + "store write", write + "INSERT", write + "BATCH"}},
+			{"/graphql", view, "01", []string{write + "store write"}, []string{write + "store write", write + "UPDATE", write + "BATCH"}},
 			{"/graphql", read, "01", []string{"POST /graphql > store counts"}, []string{"POST /graphql > read batch > store counts", "POST /graphql > read batch > SELECT"}},
 			{
 				"/beacon?viewerId=" + viewer, `{"serviceId": "s", "contentId": "c", "episodeId": "e"}`, "01",
-				[]string{"POST /beacon > write batch > store write"}, []string{"POST /beacon > write batch > BATCH"},
+				[]string{"POST /beacon > write batch > store write"}, []string{"POST /beacon > write batch > UPDATE"},
 			},
 			{"/graphql", view, "00", nil, nil},
 		}
