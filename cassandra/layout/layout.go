@@ -59,8 +59,10 @@ type Format string
 // Running totals are whole in some formats. In the others other programs may write to the counter table,
 // so totals are added up from their episodes until an upgrade.
 const (
-	Format2, Format2Adopted Format = "2", "2-upgrading"
-	Format3, Format3Adopted Format = "3", "3-adopted"
+	Format2        Format = "2"
+	Format2Adopted Format = "2-upgrading"
+	Format3        Format = "3"
+	Format3Adopted Format = "3-adopted"
 )
 
 // HasTotals reports whether the running totals are whole.

@@ -45,7 +45,10 @@ func (t Table) Name(base string) string {
 
 // Every claim names the column of its key. An upgrade renames it, so that Cassandra itself then refuses each
 // claim of a server that would not see the bids.
-const KeysColumn, KeysColumnBefore = "key_hash", "hash"
+const (
+	KeysColumn       = "key_hash"
+	KeysColumnBefore = "hash"
+)
 
 // A Column is as system_schema lists it.
 type Column struct {

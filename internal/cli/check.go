@@ -82,7 +82,7 @@ func (c *checkCmd) listCounts(report check.Report, err error, list *checklist) {
 		}
 		switch sound = sound && d.Unexplained; {
 		case d.Unexplained:
-			list.add(subject, admin.Note, "%s is %s, as after an import of negative rows without dates; no clearing or move caused it, so it is left", name, gap)
+			list.add(subject, admin.Note, "%s is %s, as after an import of negative rows without dates; no clearing or move can have caused it, so it is left", name, gap)
 		case c.Repair:
 			list.add(subject, admin.OK, "%s was %s, and is mended", name, gap)
 		default:

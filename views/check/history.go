@@ -17,10 +17,10 @@ func (c *checker) checkHistory(ctx context.Context, sums map[string]sum) error {
 	if err != nil || c.jobs.Retention.First() == 0 { // no server has run
 		return err
 	}
-	// Each key has its latest correction that took undated views.
+	// Each key has its latest such correction that took undated views. Later ones have a Turn.
 	takings, suspects := map[views.Key]audit.Record{}, map[string]bool{}
 	err = c.jobs.Trail.Each(ctx, c.service, func(r audit.Record) {
-		if _, later := takings[r.Key]; !later && r.TakesUndated() {
+		if _, later := takings[r.Key]; !later && r.Turn == 0 && r.TakesUndated() {
 			takings[r.Key], suspects[r.Key.Content] = r, true
 		}
 	})
