@@ -119,6 +119,27 @@ func bidding(t *testing.T, cfg Config) {
 			storetest.Equal(r.t, "counting", store(r.a).settler.CountDeferred(r.t.Context()), nil)
 			r.settled(6)
 		},
+		"a journal whose batches fail takes smaller ones, and waits for none of its own": func(r *rig) {
+			var list []views.View
+			for range 300 {
+				list = append(list, deferred(storetest.Keyed(r.view(), storetest.TimedKey(time.Now()))))
+			}
+			r.a.Send(list...)
+			// A cluster that is too slow for many bids at once applies them, and does not answer.
+			defer cassandratest.Shared(r.t).Proxy.Add(func(req *cassandratest.Request) cassandratest.Action {
+				if !req.Mentions(r.cfg.Table) || !req.Mentions(bidWrite) || !req.Carries(r.a.Service) || len(req.CQL) < 70 {
+					return cassandratest.Pass
+				}
+				req.TimeOut()
+				return cassandratest.DropReply
+			})()
+			verdicts, _ := r.fault(keyClaim, cassandratest.Pass, 100)
+			failures := 0
+			for ; failures < 20 && store(r.a).settler.CountDeferred(r.t.Context()) != nil; failures++ { //nolint:revive // the condition does the work
+			}
+			storetest.Equal(r.t, "some failed, and needed no verdict", fmt.Sprint(failures > 0, len(verdicts)), "true 0")
+			r.settled(300)
+		},
 		"a row that lands late counts once": func(r *rig) {
 			held, _ := r.fault("SET views = ? WHERE segment", cassandratest.Hold, 1)
 			r.a.Expect(deferred(r.view()), views.OutcomeUnknown)

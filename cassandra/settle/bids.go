@@ -237,12 +237,18 @@ func (b *bidding) judgeAll(ctx context.Context) error {
 			})
 			return settled
 		})
+		if len(wanted) == 0 {
+			break
+		}
 		ids := slices.Collect(maps.Keys(wanted))
 		found := make([]fate, len(ids))
+		// Rivals that are slow to tell of fail their own views, and leave time for the others.
+		asking, cancel := context.WithTimeout(ctx, b.Timeout*3/4)
 		_ = batch.Each(len(ids), statementsAtOnce, func(i int) error {
-			found[i] = b.fateOf(ctx, ids[i])
+			found[i] = b.fateOf(asking, ids[i])
 			return nil
 		})
+		cancel()
 		for i, id := range ids {
 			fates[id] = found[i]
 		}

@@ -202,15 +202,15 @@ func (j *ownJournal) keepCounting(ctx context.Context) {
 			continue
 		}
 		if err == nil {
-			_, err = j.step(context.WithoutCancel(ctx))
+			busy, err = j.step(context.WithoutCancel(ctx))
 			j.forget()
 		}
-		if err != nil {
-			if !errors.Is(err, errUndecided) && ctx.Err() == nil {
-				j.logging.Do(func() {
-					j.Log.Warn("deferred views cannot be counted for now, and wait in their journal", "cause", err)
-				})
-			}
+		if err != nil && !errors.Is(err, errUndecided) && ctx.Err() == nil {
+			j.logging.Do(func() {
+				j.Log.Warn("deferred views cannot be counted for now, and wait in their journal", "cause", err)
+			})
+		}
+		if err != nil || !busy { // a step that found nothing did no I/O, and could spin
 			_ = clock.Sleep(ctx, 5*leftoverPause)
 		}
 	}

@@ -17,6 +17,8 @@ import (
 const (
 	// viewsPerBatch bounds a journal's batch, which Cassandra applies to one partition in one step.
 	viewsPerBatch = 4096
+	// A batch that fails may be too large for a struggling cluster, so the next is half its size, down to this.
+	leastViewsPerBatch = 64
 	// A segment is one partition. It is deleted whole once it is counted, and never read again.
 	rowsPerSegment = 1024
 	// leftoverPause is the wait for the rivals, or the hold, that kept some views out of a batch.
@@ -108,7 +110,7 @@ func (j *journal) load(ctx context.Context) (position, error) {
 }
 
 // gather returns the next batch's views, where each is, and the row after the last that it read.
-func (j *journal) gather(ctx context.Context) (writes []views.Write, places [][2]int64, next int64, err error) {
+func (j *journal) gather(ctx context.Context, limit int) (writes []views.Write, places [][2]int64, next int64, err error) {
 	var row []views.Write
 	for i, p := range j.at.Left {
 		if i == 0 || p[0] != j.at.Left[i-1][0] {
@@ -119,7 +121,7 @@ func (j *journal) gather(ctx context.Context) (writes []views.Write, places [][2
 		}
 		writes, places = append(writes, row[p[1]]), append(places, p)
 	}
-	for next = j.at.Next; len(writes) < viewsPerBatch; next++ {
+	for next = j.at.Next; len(writes) < limit; next++ {
 		if row, err = j.row(ctx, next); row == nil {
 			break
 		}
@@ -139,7 +141,8 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 		}
 		j.at = &at
 	}
-	writes, places, next, err := j.gather(ctx)
+	limit := int(j.batchLimit.Load())
+	writes, places, next, err := j.gather(ctx, limit)
 	if len(writes) == 0 || err != nil {
 		return err != nil, err
 	}
@@ -148,6 +151,9 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 	}
 	c, left := cursor{Before: *j.at, After: position{Next: next}}, make([]bool, len(writes))
 	j.at = nil
+	// The last row may go past the limit. Its rest is left for the next batch.
+	limit = min(limit, len(writes))
+	writes, rest := writes[:limit], places[limit:]
 	results, leave := j.Gate.Enter(j.service, writes)
 	defer leave()
 	landed, err := j.count(ctx, j.service, writes, results, func(ctx context.Context, id layout.BatchID) error {
@@ -156,6 +162,7 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 				c.After.Left = append(c.After.Left, places[i])
 			}
 		}
+		c.After.Left = append(c.After.Left, rest...)
 		hash := id.Hash()
 		c.Batch = hash[:]
 		old := j.stored
@@ -167,8 +174,10 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 		return err
 	})
 	if err != nil {
+		j.batchLimit.Store(int64(max(limit/2, leastViewsPerBatch)))
 		return true, err
 	}
+	j.batchLimit.Store(min(2*j.batchLimit.Load(), viewsPerBatch))
 	for i, r := range results {
 		if !left[i] {
 			j.metrics.countDeferred(r)
@@ -180,7 +189,7 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 	for seq := c.Before.low(); seq/rowsPerSegment < c.After.low()/rowsPerSegment; seq += rowsPerSegment {
 		_ = j.tables.DeleteSegment(ctx, j.segment(seq)) // if it fails, the rows only take room
 	}
-	if c.After.Left != nil {
+	if len(c.After.Left) > len(rest) {
 		err = clock.Sleep(ctx, leftoverPause)
 	}
 	return true, err

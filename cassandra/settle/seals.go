@@ -68,10 +68,18 @@ func (s *Settler) learnWhole(id layout.BatchID) fate {
 	return fate{state: whole}
 }
 
+func (s *Settler) learnVoid(id layout.BatchID) fate {
+	s.voided.Set(id, true)
+	return fate{state: void}
+}
+
 // fateOf leaves a batch to its server until it is overdue, and then has it decided.
 func (s *Settler) fateOf(ctx context.Context, id layout.BatchID) fate {
 	if s.knownWhole(id, ^uint64(0)) {
 		return fate{state: whole}
+	}
+	if _, ok := s.voided.GetIfPresent(id); ok {
+		return fate{state: void}
 	}
 	since, _ := s.firstMet.SetIfAbsent(id, time.Now())
 	waited := time.Since(since) // before the seal is read, or it might be read early and judged late
@@ -87,7 +95,7 @@ func (s *Settler) fateOf(ctx context.Context, id layout.BatchID) fate {
 	case isWhole:
 		return s.learnWhole(layout.BatchID{Stream: id.Stream, Seq: max(id.Seq, seal.Seq-1)})
 	case isVoid:
-		return fate{state: void}
+		return s.learnVoid(id)
 	case seal.Seq == id.Seq:
 		f, _ := s.ensureSealed(ctx, seal, overdue(id, waited), false)
 		f.waited = waited
@@ -97,7 +105,7 @@ func (s *Settler) fateOf(ctx context.Context, id layout.BatchID) fate {
 		if committed, err := s.verdict(ctx, id, false); committed || err != nil {
 			return fate{err: err}
 		}
-		return fate{state: void}
+		return s.learnVoid(id)
 	}
 	return fate{waited: waited}
 }
@@ -138,7 +146,7 @@ func (s *Settler) ensureSealed(ctx context.Context, seal layout.Seal, decide, re
 		}
 		var committed bool
 		if committed, err = s.verdict(ctx, seal.Batch(), true); err == nil && !committed {
-			return fate{state: void}, nil
+			return s.learnVoid(seal.Batch()), nil
 		}
 	}
 	var open []layout.Part

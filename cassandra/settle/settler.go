@@ -70,12 +70,15 @@ type Settler struct {
 
 	enrolled  atomic.Pointer[Owner]
 	enrolling turnstile
+	// batchLimit is the size of the next batch of any journal.
+	batchLimit atomic.Int64
 
 	// These hold what the server has learnt of other batches, which never changes.
 	known      *memo.Cache[views.Hash, known]
 	full       *memo.Cache[string, bool] // by bucket
 	watermarks *memo.Cache[layout.Stream, watermark]
 	firstMet   *memo.Cache[layout.BatchID, time.Time]
+	voided     *memo.Cache[layout.BatchID, bool]
 	learnt     atomic.Uint64
 
 	nextAudit time.Time
@@ -89,11 +92,13 @@ func New(tables Tables, opts Options) *Settler {
 		known:      memo.New(memo.Options[views.Hash, known]{MaximumSize: 100_000}),
 		full:       memo.New(memo.Options[string, bool]{MaximumSize: 1000}),
 		watermarks: memo.New(memo.Options[layout.Stream, watermark]{MaximumSize: 10_000}),
+		voided:     memo.New(memo.Options[layout.BatchID, bool]{MaximumSize: 10_000}),
 		firstMet:   memo.New(memo.Options[layout.BatchID, time.Time]{MaximumSize: 10_000}),
 	}
 	s.id, s.metrics, s.presence.announcing, s.streams.finishing = layout.ServerName(s.server), newMetrics(s), newTurnstile(), newTurnstile()
 	s.streams.landed, s.deferrals.journals, s.deferrals.room = map[layout.Stream]uint32{}, map[string]*ownJournal{}, make(chan struct{})
 	s.streams.idle = map[bool][]layout.BatchID{}
+	s.batchLimit.Store(viewsPerBatch)
 	s.enrolled.Store(&Owner{Server: s.server})
 	return s
 }

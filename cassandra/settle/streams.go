@@ -65,12 +65,24 @@ func (s *Settler) giveUpStream(f failedSeal) {
 	s.streams.failed = append(s.streams.failed, f)
 }
 
+// abandon is for a batch that will never be sealed. Saying so spares whoever meets its bids a wait and a verdict.
+func (s *Settler) abandon(id layout.BatchID) {
+	const mostFailed = 1000 // in an outage every batch fails, and has no bids to meet
+	s.learnVoid(id)
+	s.streams.mu.Lock()
+	defer s.streams.mu.Unlock()
+	if len(s.streams.failed) < mostFailed {
+		s.streams.failed = append(s.streams.failed, failedSeal{Seal: layout.Seal{Stream: id.Stream, Seq: id.Seq, Void: true}})
+	}
+}
+
 var errVoid = errors.New("the batch was slow, and was called off")
 
 // commit seals a batch that began at a time of the monotonic clock. If it fails, the batch is not to be sent.
 func (s *Settler) commit(ctx context.Context, seal layout.Seal, began time.Time) error {
 	err := s.tables.PutSeal(ctx, seal)
 	if errors.Is(err, ErrRefused) {
+		s.abandon(seal.Batch())
 		return views.NotWritten(err)
 	}
 	if err == nil && time.Since(began) < leaseOf(seal.Batch()) {

@@ -68,14 +68,16 @@ func (s *Settler) count(ctx context.Context, service string, writes []views.Writ
 	if beforeSeal == nil && !slices.ContainsFunc(writes, needsSeal) {
 		return s.send(ctx, service, b.assignLanes(writes, results)), nil
 	}
-	staged, cancel := s.Stage(ctx)
+	b.batch = s.nextBatch(beforeSeal != nil)
+	staged, cancel := context.WithTimeout(ctx, max(s.Timeout*3/2, leaseOf(b.batch)))
 	defer cancel()
 	err = s.enrol(staged, "")
 	began := time.Now()
-	if b.batch = s.nextBatch(beforeSeal != nil); err == nil {
+	if err == nil {
 		err = b.bid(staged, writes, results)
 	}
 	if err != nil {
+		s.abandon(b.batch)
 		for i := range results {
 			if results[i].Held == nil {
 				results[i] = views.Result{Err: views.NotWritten(err)}
@@ -98,6 +100,7 @@ func (s *Settler) count(ctx context.Context, service string, writes []views.Writ
 	}
 	seal, entries := b.seal(groups, writes, results)
 	if err != nil {
+		s.abandon(b.batch)
 		err = views.NotWritten(err)
 	} else {
 		err = s.commit(staged, seal, began)
