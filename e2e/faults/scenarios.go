@@ -61,7 +61,8 @@ func (s *suite) checkTotals(ctx context.Context, at *site) error {
 	defer s.unsettle(ctx, at)()
 	var totals string
 	if err := retry(ctx, func() error {
-		result, err := s.program.Run(ctx, append([]string{"check"}, at.flags...)...)
+		// The clients keep the machine busy, and one read that times out ends a check.
+		result, err := s.program.Run(ctx, slices.Concat([]string{"check"}, at.flags, []string{"--cassandra-timeout", "10s"})...)
 		_, totals, _ = strings.Cut(result.Stdout, "running totals\n")
 		if err == nil && !strings.Contains(totals, " sum") {
 			err = fmt.Errorf("it compared no totals:\n%s%s", result.Stdout, result.Stderr)

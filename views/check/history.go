@@ -36,29 +36,58 @@ func (c *checker) checkHistory(ctx context.Context, sums map[string]sum) error {
 			suspects[content] = true
 		}
 	}
-	for i, content := range slices.Sorted(maps.Keys(suspects)) {
-		c.Progress("history", i, len(suspects))
-		below, err := c.seemsBelow(ctx, content, kept)
-		if below && err == nil {
-			err = c.examine(ctx, []string{content}, "A correction took views from the count and left them in the history.", func(ctx context.Context) ([]Drift, []views.Delta, error) {
-				return c.overhangs(ctx, content, kept, takings)
-			})
-		}
-		if err != nil {
-			return err
-		}
+	below, err := c.screen(ctx, slices.Sorted(maps.Keys(suspects)), kept)
+	for i := 0; err == nil && i < len(below); i++ {
+		err = c.examine(ctx, below[i:i+1], "A correction took views from the count and left them in the history.", func(ctx context.Context) ([]Drift, []views.Delta, error) {
+			return c.overhangs(ctx, below[i], kept, takings)
+		})
 	}
-	return nil
+	return err
 }
 
-// seemsBelow spares most contents a hold. It reads the history first, so live views seldom raise a suspicion.
-func (c *checker) seemsBelow(ctx context.Context, content string, kept views.Intervals) (bool, error) {
-	undated := map[views.Key]int64{}
-	err := c.store.Sums(ctx, c.service, views.Selection{Grain: views.ByEpisode, Contents: []string{content}}, kept, func(k views.Key, _ int, n int64) { undated[k] -= n })
-	if err == nil {
-		err = c.scan(ctx, content, func(count views.Count) { undated[count.Key] += count.Views })
+// screen spares most contents a hold, and returns the others. An open write can put an episode below its
+// history, but not for two readings with a barrier between them, which all of the contents pass together.
+func (c *checker) screen(ctx context.Context, contents []string, kept views.Intervals) ([]string, error) {
+	below := map[string][]string{} // episodes, by content
+	for i, content := range contents {
+		c.Progress("history", i, len(contents))
+		var err error
+		if below[content], err = c.seemBelow(ctx, content, kept); err != nil {
+			return nil, err
+		}
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(undated)), func(n int64) bool { return n < 0 }), err
+	for reading := 1; ; reading++ {
+		if contents = slices.DeleteFunc(contents, func(content string) bool { return len(below[content]) == 0 }); len(contents) == 0 || reading == quickReadings {
+			return contents, nil
+		}
+		err := c.jobs.Read(ctx, c.service, views.Selection{Contents: contents}, func(ctx context.Context) error {
+			for _, content := range contents {
+				again, err := c.seemBelow(ctx, content, kept)
+				if err != nil {
+					return err
+				}
+				below[content] = slices.DeleteFunc(below[content], func(episode string) bool {
+					_, still := slices.BinarySearch(again, episode)
+					return !still
+				})
+			}
+			return nil
+		})
+		if err != nil && views.CodeOf(err) != views.Unavailable {
+			return nil, err
+		}
+	}
+}
+
+// seemBelow returns episodes in order. It reads the history first, so live views seldom raise a suspicion.
+func (c *checker) seemBelow(ctx context.Context, content string, kept views.Intervals) ([]string, error) {
+	undated := map[string]int64{}
+	err := c.store.Sums(ctx, c.service, views.Selection{Grain: views.ByEpisode, Contents: []string{content}}, kept, func(k views.Key, _ int, n int64) { undated[k.Episode] -= n })
+	if err == nil {
+		err = c.scan(ctx, content, func(count views.Count) { undated[count.Episode] += count.Views })
+	}
+	maps.DeleteFunc(undated, func(_ string, n int64) bool { return n >= 0 })
+	return slices.Sorted(maps.Keys(undated)), err
 }
 
 // overhangs gives each count back what its history still holds, as if the correction had left those views
