@@ -31,7 +31,7 @@ func (s *Store) Recall(ctx context.Context, service string, w views.Write) (view
 }
 
 // Follow implements [views.Store].
-func (s *Store) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+func (s *Store) Follow(service string, of views.Selection) views.Look {
 	return s.settler.Follow(service, of)
 }
 

@@ -24,8 +24,8 @@ func (s *Store) Write(ctx context.Context, service string, writes []views.Write)
 }
 
 // Follow implements [views.Barrier]. No write is ever open.
-func (*Store) Follow(string, views.Selection) func(context.Context) (views.Unsettled, error) {
-	return func(context.Context) (views.Unsettled, error) { return views.Unsettled{}, nil }
+func (*Store) Follow(string, views.Selection) views.Look {
+	return func(context.Context, ...string) (views.Unsettled, error) { return views.Unsettled{}, nil }
 }
 
 // Hold implements [views.Barrier].

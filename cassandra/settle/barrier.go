@@ -13,16 +13,16 @@ import (
 	"viewcount/views"
 )
 
-// Follow implements [views.Barrier]. Settled is not final: a lane that was given up on can still move. So each
+// Follow implements [views.Barrier]. Settled is not final: a lane that was given up on can still move. So a
 // look reads the receipts of the settled writes too.
-func (s *Settler) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+func (s *Settler) Follow(service string, of views.Selection) views.Look {
 	touches := map[string]bool{} // by the id of each record that has been read
 	journalsCounted, counted := s.followJournals(service), false
 	var fromJournals []string // the writes that were open once those were counted
-	return func(ctx context.Context) (u views.Unsettled, err error) {
-		justCounted := !counted
+	return func(ctx context.Context, awaited ...string) (u views.Unsettled, err error) {
+		nowCounted := counted
 		if !counted {
-			if counted, err = journalsCounted(ctx); err != nil {
+			if nowCounted, err = journalsCounted(ctx); err != nil {
 				return u, err
 			}
 		}
@@ -30,20 +30,29 @@ func (s *Settler) Follow(service string, of views.Selection) func(context.Contex
 		if err == nil {
 			err = s.sortOut(ctx, rows, touches, service, of)
 		}
-		if rows = slices.DeleteFunc(rows, func(r Row) bool { return !touches[r.ID] }); len(rows) > 0 && err == nil {
-			u, err = s.look(ctx, rows)
+		bySettled := map[bool][]Row{}
+		for _, r := range rows {
+			if touches[r.ID] {
+				bySettled[r.Settled()] = append(bySettled[r.Settled()], r)
+			}
+		}
+		if err == nil {
+			err = s.look(ctx, bySettled[false], &u)
 		}
 		if err != nil {
-			counted = counted && !justCounted
 			return u, err
 		}
-		if justCounted {
-			fromJournals = u.Open
+		if !counted && nowCounted {
+			counted, fromJournals = true, slices.Clone(u.Open)
 		}
-		if !counted || slices.ContainsFunc(u.Open, func(id string) bool { return slices.Contains(fromJournals, id) }) {
+		if !counted || u.AnyOpen(fromJournals) {
 			u.Open = append(u.Open, "the journals")
 		}
-		return u, nil
+		// Settled writes pile up for a day after a fault, and only a look that may end a wait needs their receipts.
+		if !u.AnyOpen(awaited) {
+			err = s.look(ctx, bySettled[true], &u)
+		}
+		return u, err
 	}
 }
 
@@ -71,10 +80,14 @@ func (s *Settler) sortOut(ctx context.Context, rows []Row, touches map[string]bo
 	return err
 }
 
-func (s *Settler) look(ctx context.Context, rows []Row) (u views.Unsettled, err error) {
+// look drives some writes on, and adds where they stand to u.
+func (s *Settler) look(ctx context.Context, rows []Row, u *views.Unsettled) error {
+	if len(rows) == 0 {
+		return nil
+	}
 	rules, err := s.rules(ctx)
 	if err != nil {
-		return u, err
+		return err
 	}
 	slices.SortFunc(rows, func(a, b Row) int { return strings.Compare(a.ID, b.ID) })
 	progress, errs := make([]*Progress, len(rows)), make([]error, len(rows))
@@ -97,5 +110,5 @@ func (s *Settler) look(ctx context.Context, rows []Row) (u views.Unsettled, err 
 			}
 		}
 	}
-	return u, nil
+	return nil
 }

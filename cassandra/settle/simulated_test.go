@@ -400,7 +400,7 @@ func (s store) Recall(ctx context.Context, service string, w views.Write) (views
 	return s.settler.Recall(ctx, service, w)
 }
 
-func (s store) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+func (s store) Follow(service string, of views.Selection) views.Look {
 	return s.settler.Follow(service, of)
 }
 

@@ -501,9 +501,9 @@ func TestServersWritesAndJobsAtOnce(t *testing.T) {
 
 type noBarrier struct{ store }
 
-func (s noBarrier) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+func (s noBarrier) Follow(service string, of views.Selection) views.Look {
 	look := s.store.Follow(service, of)
-	return func(ctx context.Context) (views.Unsettled, error) {
+	return func(ctx context.Context, _ ...string) (views.Unsettled, error) {
 		u, err := look(ctx)
 		u.Open = nil
 		return u, err

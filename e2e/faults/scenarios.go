@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // scenarios are described in docs/testing.md.
@@ -58,7 +60,10 @@ func (p plan) schedule() []string {
 // checkTotals runs `viewcount check` under traffic, while writes are left open. It must raise no alarm.
 // Its exit code would also judge the nodes' settings.
 func (s *suite) checkTotals(ctx context.Context, at *site) error {
-	defer s.unsettle(ctx, at)()
+	// A content that never stands still takes a check minutes to give up on, so the faults end at some point.
+	heal := sync.OnceFunc(s.unsettle(ctx, at))
+	defer heal()
+	defer time.AfterFunc(4*s.phase, heal).Stop()
 	var totals string
 	if err := retry(ctx, func() error {
 		// The clients keep the machine busy, and one read that times out ends a check.

@@ -60,21 +60,18 @@ func (c *checker) screen(ctx context.Context, contents []string, kept views.Inte
 		if contents = slices.DeleteFunc(contents, func(content string) bool { return len(below[content]) == 0 }); len(contents) == 0 || reading == quickReadings {
 			return contents, nil
 		}
-		err := c.jobs.Read(ctx, c.service, views.Selection{Contents: contents}, func(ctx context.Context) error {
-			for _, content := range contents {
-				again, err := c.seemBelow(ctx, content, kept)
-				if err != nil {
-					return err
-				}
-				below[content] = slices.DeleteFunc(below[content], func(episode string) bool {
-					_, still := slices.BinarySearch(again, episode)
-					return !still
-				})
-			}
-			return nil
-		})
-		if err != nil && views.CodeOf(err) != views.Unavailable {
+		if _, err := c.jobs.Settle(ctx, c.service, contents); err != nil && views.CodeOf(err) != views.Unavailable {
 			return nil, err
+		}
+		for _, content := range contents {
+			again, err := c.seemBelow(ctx, content, kept)
+			if err != nil {
+				return nil, err
+			}
+			below[content] = slices.DeleteFunc(below[content], func(episode string) bool {
+				_, still := slices.BinarySearch(again, episode)
+				return !still
+			})
 		}
 	}
 }

@@ -123,11 +123,11 @@ func (o *observed) SwapEntry(ctx context.Context, c views.Collection, key string
 	return o.store.SwapEntry(ctx, c, key, old, value)
 }
 
-func (o *observed) Follow(service string, of views.Selection) func(context.Context) (views.Unsettled, error) {
+func (o *observed) Follow(service string, of views.Selection) views.Look {
 	look := o.store.Follow(service, of)
-	return func(ctx context.Context) (_ views.Unsettled, err error) {
+	return func(ctx context.Context, awaited ...string) (_ views.Unsettled, err error) {
 		defer o.finish(ctx, "barrier", time.Now(), &err)
-		return look(ctx)
+		return look(ctx, awaited...)
 	}
 }
 

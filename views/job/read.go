@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"viewcount/internal/ground/clock"
@@ -19,9 +18,6 @@ const (
 	readTries = 6
 )
 
-// A look says where the writes to a selection stand.
-type look = func(context.Context) (views.Unsettled, error)
-
 var errOpenWrites = views.Errorf(views.Unavailable, "earlier writes to these counts are not yet settled, and this call did nothing; send it again, unchanged")
 
 // ErrDisturbed says that what was to be read never stood still for long enough.
@@ -29,24 +25,23 @@ var ErrDisturbed = views.Errorf(views.Unavailable, "the counts kept changing whi
 
 // barrier waits until every write that is open now is whole, and none is counted twice. It returns the last
 // look. If strict, it refuses while the fate of any write cannot be told.
-func barrier(ctx context.Context, look look, strict bool) (now views.Unsettled, err error) {
+func barrier(ctx context.Context, look views.Look, strict bool) (now views.Unsettled, err error) {
 	var awaited []string
-	for waited := time.Duration(0); ; {
-		if now, err = look(ctx); err != nil {
+	for began, first := time.Now(), true; ; first = false {
+		if now, err = look(ctx, awaited...); err != nil {
 			return now, err
 		}
-		if waited == 0 {
+		if first {
 			awaited = now.Open
 		}
 		if strict && now.Doubt != nil {
 			return now, &views.Error{Code: views.Unavailable, Cause: now.Doubt,
 				Message: "the fate of an earlier write to these counts cannot be told, and this call did nothing; it needs every replica up and no alarm: " + now.Doubt.Error()}
 		}
-		if !now.Excess && !slices.ContainsFunc(now.Open, func(id string) bool { return slices.Contains(awaited, id) }) {
+		if !now.Excess && !now.AnyOpen(awaited) {
 			return now, nil
 		}
-		pause := min(20*time.Millisecond+waited/4, time.Second)
-		if waited += pause; waited > barrierWait || clock.Sleep(ctx, pause) != nil {
+		if waited := time.Since(began); waited > barrierWait || clock.Sleep(ctx, min(20*time.Millisecond+waited/4, time.Second)) != nil {
 			return now, errOpenWrites
 		}
 	}
@@ -60,7 +55,7 @@ func disturbed(before, after views.Unsettled, still bool) bool {
 }
 
 // validated passes the barrier and calls read, inside whatever around puts it in, until nothing disturbs it.
-func (e *Engine) validated(ctx context.Context, service string, of views.Selection, look look, still bool, read func(context.Context) error) error {
+func (e *Engine) validated(ctx context.Context, service string, of views.Selection, look views.Look, still bool, read func(context.Context) error) error {
 	ctx = views.Everywhere(ctx)
 	for try := range readTries {
 		before, err := barrier(ctx, look, true)
