@@ -11,12 +11,17 @@ func TestAMillionDeltasTakeLittleMemory(t *testing.T) {
 	t.Setenv("GOGC", "100") // so that the server keeps no ballast
 	const episodes, quarters, limitMB = 1000, 1000, 40
 	s := site{T: t, program: program(t), store: apptest.Embedded(t)}
+	if apptest.Race && s.program == apptest.Binary(t) {
+		var err error
+		s.program, err = apptest.BuildWithoutRace(t.Context(), t.TempDir())
+		s.must(err)
+	}
 	server := s.serve()
 	s.succeeds(s.through(server, "import", s.history("huge", episodes, quarters)))
 	s.must(server.Stop())
 	s.must(server.Restart(t.Context()))
 
-	// The heap's address space never shrinks, so it is the peak, and lacks the race detector's own memory.
+	// The heap's address space never shrinks, so it is the peak.
 	heapMB := func() (heap, resident float64) {
 		metrics, err := server.Metrics(t.Context())
 		s.must(err)

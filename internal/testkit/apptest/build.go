@@ -25,7 +25,13 @@ const (
 const programName = "viewcount.exe"
 
 // Build builds the program into dir. The working directory must be inside the module.
-func Build(ctx context.Context, dir string) (Program, error) { return build(ctx, "", dir) }
+func Build(ctx context.Context, dir string) (Program, error) { return build(ctx, "", dir, Race) }
+
+// BuildWithoutRace is Build for a test of memory. Under the race detector, half of all processes keep Pebble's
+// caches on Go's heap.
+func BuildWithoutRace(ctx context.Context, dir string) (Program, error) {
+	return build(ctx, "", dir, false)
+}
 
 // BuildRelease builds a commit from git's history, unless the user's cache has it already. The commit is
 // named by its hash, since the cache would go on serving a branch as it once was.
@@ -45,7 +51,7 @@ func BuildRelease(ctx context.Context, commit string) (Program, error) {
 		return "", fmt.Errorf("check out %s (a shallow clone needs git fetch --unshallow): %w", commit, err)
 	}
 	// It is moved when whole, so that an interrupted build leaves nothing to be trusted.
-	program, err := build(ctx, source, source)
+	program, err := build(ctx, source, source, Race)
 	if err != nil {
 		return "", err
 	}
@@ -89,12 +95,12 @@ func buildShared(ctx context.Context) (Program, error) {
 		return "", err
 	}
 	defer unlock()
-	return build(ctx, root, dir)
+	return build(ctx, root, dir, Race)
 }
 
-func build(ctx context.Context, source, dir string) (Program, error) {
+func build(ctx context.Context, source, dir string, race bool) (Program, error) {
 	path := filepath.Join(dir, programName)
-	_, err := output(ctx, source, "go", "build", "-buildvcs=false", fmt.Sprint("-race=", Race), "-ldflags=-w", "-o", path, "viewcount")
+	_, err := output(ctx, source, "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-ldflags=-w", "-o", path, "viewcount")
 	return Program(path), err
 }
 
