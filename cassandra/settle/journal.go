@@ -152,7 +152,7 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 	c, left := cursor{Before: *j.at, After: position{Next: next}}, make([]bool, len(writes))
 	j.at = nil
 	// The last row may go past the limit. Its rest is left for the next batch.
-	limit = min(limit, len(writes))
+	limit, full, began := min(limit, len(writes)), len(writes) >= limit, time.Now()
 	writes, rest := writes[:limit], places[limit:]
 	results, leave := j.Gate.Enter(j.service, writes)
 	defer leave()
@@ -177,7 +177,10 @@ func (j *journal) step(ctx context.Context) (busy bool, err error) {
 		j.batchLimit.Store(int64(max(limit/2, leastViewsPerBatch)))
 		return true, err
 	}
-	j.batchLimit.Store(min(2*j.batchLimit.Load(), viewsPerBatch))
+	// A small batch, such as another journal's, says nothing of what the cluster can take.
+	if full && time.Since(began) < j.Timeout {
+		j.batchLimit.Store(int64(min(2*limit, viewsPerBatch)))
+	}
 	for i, r := range results {
 		if !left[i] {
 			j.metrics.countDeferred(r)

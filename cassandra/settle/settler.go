@@ -115,10 +115,13 @@ func (s *Settler) Start(ctx context.Context) (stop func()) {
 	s.deferrals.counting = func(j *ownJournal) { work.Go(func() { j.keepCounting(working) }) }
 	work.Go(func() { s.run(working) })
 	work.Go(func() {
-		for ok := true; ok; ok = clock.Sleep(working, adoptPause) == nil {
+		for working.Err() == nil {
+			pause := adoptPause
 			if err := s.Adopt(working); err != nil && working.Err() == nil {
 				s.logging.Do(func() { s.logFailure(err) })
+				pause = settlePause // a journal may need several tries to find its batches' size
 			}
+			_ = clock.Sleep(working, pause)
 		}
 	})
 	attendance.Go(func() {
