@@ -31,9 +31,17 @@ func (c *checker) checkHistory(ctx context.Context, sums map[string]sum) error {
 	if err := c.store.Sums(ctx, c.service, views.Selection{Grain: views.ByContent}, kept, func(k views.Key, _ int, n int64) { dated[k.Content] += n }); err != nil {
 		return err
 	}
-	for content, n := range dated {
-		if n > sums[content].views {
-			suspects[content] = true
+	// The sums are older than the history, so every content with live views would seem to be below it.
+	maps.DeleteFunc(dated, func(content string, n int64) bool { return n <= sums[content].views })
+	for contents := range slices.Chunk(slices.Sorted(maps.Keys(dated)), contentsPerGroup) {
+		totals, err := c.store.Totals(ctx, c.service, contents)
+		if err != nil {
+			return err
+		}
+		for i, content := range contents {
+			if dated[content] > totals[i] {
+				suspects[content] = true
+			}
 		}
 	}
 	below, err := c.screen(ctx, slices.Sorted(maps.Keys(suspects)), kept)
